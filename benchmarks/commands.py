@@ -1,0 +1,102 @@
+"""Whole commands, each in a process of its own, from start to exit."""
+
+import functools
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+import rove_jax
+from benchmarks.text import paragraphs, sentences
+from benchmarks.timing import Entry, race, seconds
+from rove_jax.cli.evaluate import TASKS
+from rove_jax.text.batching import chunks
+from rove_jax.training.corpus import Corpus
+
+# A child starts from its parent's peak in `getrusage`, so each reports its own.
+_PEAK = """
+import atexit, re
+atexit.register(lambda: print(re.findall(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[0]))
+"""
+_ROVE = "import sys, rove_jax.cli; sys.exit(rove_jax.cli.main())"
+_PREPARE = """
+import pathlib, sys
+from rove_jax.readers.lines import read_passages
+from rove_jax.training.corpus import write_corpus
+write_corpus(read_passages(sys.argv[1]), "en", pathlib.Path(sys.argv[2]), "")
+"""
+
+
+def _run(program: str, *arguments: object) -> tuple[float, float]:
+    """Seconds, and peak resident megabytes."""
+    started = time.perf_counter()
+    command = [sys.executable, "-c", _PEAK + program, *map(str, arguments)]
+    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return time.perf_counter() - started, int(output.split()[-1]) * 1024 / 1e6
+
+
+def _write(path: Path, lines: Iterable[str]) -> Path:
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(f"{line}\n" for line in lines)
+    return path
+
+
+def embed(rounds: int) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+
+        def command(count: int) -> functools.partial[tuple[float, float]]:
+            lines = _write(folder / f"{count}.txt", sentences(count))
+            return functools.partial(_run, _ROVE, "embed", lines, "-o", folder / "out.npy")
+
+        entries = {
+            "import jax": Entry(lambda: _run("import jax"), 1),
+            "rove embed": Entry(command(1), 1),
+        }
+        race("One line, from process start", "runs", entries, 2 * rounds)
+
+        model, texts = rove_jax.load("en"), sentences(100_000)
+        model.encode(texts[:10_000])
+        print("\nrove embed on a file, start-up included")
+        for count in (100_000, 1_000_000):
+            before = seconds(lambda: model.encode(texts))
+            taken, peak = command(count)()
+            rate = 2 * len(texts) / (before + seconds(lambda: model.encode(texts)))
+            print(
+                f"  {count:>9,} lines: {count / taken:,.0f} lines/s, {count / taken / rate:.0%} of encode's rate, peak {peak:,.0f} MB"
+            )
+
+
+def _prepare(lines: Iterable[str]) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        taken, peak = _run(_PREPARE, _write(Path(name, "text"), lines), name)
+        corpus = Corpus(Path(name), [])
+        print(
+            f"\nPreparing {len(corpus):,} words ({len(corpus.vocabulary):,} distinct), start-up included: "
+            f"{taken:.1f} s, {len(corpus) / taken / 1e6:.1f}M words/s, peak {peak:,.0f} MB"
+        )
+
+
+def prepare(rounds: int) -> None:
+    _prepare(paragraphs())
+
+
+def scale(rounds: int) -> None:
+    """Ten copies of the corpus, each with typing errors of its own to bring new rare words."""
+    parts = (part for _ in range(10) for part in chunks(paragraphs(), 1_000_000))
+    noisy = (
+        rove_jax.add_noise(part, 0.03, kind="typing", seed=seed) for seed, part in enumerate(parts)
+    )
+    _prepare(line for part in noisy for line in part)
+
+
+def tasks(rounds: int) -> None:
+    print("\nrove eval with the shipped English model (run it once before, to prepare the data)")
+    for task in TASKS:
+        small, large = (
+            _run(_ROVE, "eval", "-m", "en", "--task", task, *data)[0]
+            for data in (["--data=sample"], [])
+        )
+        print(f"  {task:<16}{small:5.1f} s on the sample, {large:5.1f} s on the public sets")

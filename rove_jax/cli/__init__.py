@@ -1,0 +1,70 @@
+"""The `rove` command. Each subcommand imports the library only once it runs, so help is instant."""
+
+import argparse
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+
+import rove_jax
+from rove_jax.allocator import keep_freed_memory
+from rove_jax.cli import embed, evaluate, export, grid, similar, train
+from rove_jax.errors import RoveError
+
+_COMMANDS = {
+    "train": train,
+    "eval": evaluate,
+    "embed": embed,
+    "similar": similar,
+    "export": export,
+    "grid": grid,
+}
+
+
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="rove", description="Word and text vectors that survive misspelling."
+    )
+    parser.add_argument("--version", action="version", version=rove_jax.__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in _COMMANDS.items():
+        about = module.__doc__ or ""
+        command = commands.add_parser(
+            name,
+            help=about.partition("\n")[0],
+            description=about,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        module.add_arguments(command)
+    args, rest = parser.parse_known_args(argv)
+    args.overrides = {}
+    for argument in rest:
+        name, has_value, value = argument.partition("=")
+        if not (name.startswith("--config.") and has_value and args.command in ("train", "grid")):
+            hint = f"; write {name}=VALUE" if name.startswith("--config.") and not has_value else ""
+            commands.choices[args.command].error(f"unrecognized argument {argument}{hint}")
+        args.overrides[name.removeprefix("--config.")] = value
+    return args
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns 0, 1 for bad input, or 128 plus the number of a signal. Bad usage exits with 2."""
+    args = _parse(argv)
+    keep_freed_memory()
+    warnings.formatwarning = lambda message, *_, **__: f"rove: warning: {message}\n"
+    try:
+        _COMMANDS[args.command].run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python would report the closed pipe again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (RoveError, OSError) as error:
+        print(f"rove: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt as stop:
+        print(f"\nrove: stopped. {stop}".rstrip(), file=sys.stderr)
+        return 128 + getattr(stop, "number", signal.SIGINT)
+    return 0

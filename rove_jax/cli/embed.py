@@ -1,0 +1,60 @@
+"""Write a vector for each line of a file, or for each row of a table's column.
+
+rove embed tickets.txt -o vectors.npy
+rove embed tickets.csv --column body --model ru -o vectors.jsonl
+echo "helo wrld" | rove embed
+"""
+
+import argparse
+import contextlib
+import sys
+from pathlib import Path
+
+from rove_jax.cli import options
+from rove_jax.errors import RoveError
+from rove_jax.files import check_output, replacing
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "input",
+        nargs="?",
+        default="-",
+        help="a file, plain or compressed (default: standard input)",
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        default="-",
+        help="a .npy or .jsonl file (default: JSON lines on standard output)",
+    )
+    options.add_model(parser)
+    options.add_column(parser)
+    options.add_encoding(parser)
+    parser.add_argument("--normalize", action="store_true", help="scale each vector to length 1")
+
+
+def run(args: argparse.Namespace) -> None:
+    kind = ".jsonl" if args.output == "-" else Path(args.output).suffix.lower()
+    if args.output != "-":
+        check_output(args.output, ["/dev/stdin" if args.input == "-" else args.input])
+    if kind not in (".npy", ".jsonl", ".ndjson"):
+        raise RoveError(f"The output is a .npy or .jsonl file, but got {args.output}.")
+
+    from rove_jax.embedder import load
+    from rove_jax.export import write_json_lines, write_npy
+    from rove_jax.readers.tables import read_texts
+
+    model = load(args.model)
+    blocks = model.encode_stream(
+        read_texts(args.input, args.column, args.encoding), normalize=args.normalize
+    )
+    with (
+        contextlib.nullcontext(sys.stdout.buffer)
+        if args.output == "-"
+        else replacing(args.output) as file
+    ):
+        if kind == ".npy":
+            write_npy(file, blocks, model.dim)
+        else:
+            write_json_lines(file, blocks)

@@ -1,0 +1,145 @@
+"""Score a model and baselines on clean and noisy text.
+
+rove eval --task sentiment
+rove eval --task all --model ru --baselines fasttext,symspell --plot curves.png
+rove eval --task paraphrase --data pairs.csv --noise 0,0.3 --noise-kind typing
+rove eval --task all --data sample
+"""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rove_jax.cli import options
+from rove_jax.errors import RoveError
+from rove_jax.files import check_output
+
+if TYPE_CHECKING:
+    from rove_jax.evaluation.data import Dataset
+
+TASKS = ("paraphrase", "entailment", "sentiment", "similarity", "word-similarity", "typos")
+
+
+def _levels(text: str) -> list[float]:
+    levels = [float(x[:-1]) / 100 if x.endswith("%") else float(x) for x in options.names(text)]
+    if not levels or not all(0 <= level < 1 for level in levels):
+        raise argparse.ArgumentTypeError(
+            f"levels are below 1, as in 0,0.1,0.2 or 0,10%,20%; got {text}"
+        )
+    return sorted(set(levels))
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--task",
+        required=True,
+        nargs="+",
+        choices=[*TASKS, "all"],
+        metavar="TASK",
+        help=f"{', '.join(TASKS)} or all",
+    )
+    parser.add_argument(
+        "-m", "--model", help="en, ru, tr or a folder (default: the newest run in runs/, or en)"
+    )
+    parser.add_argument(
+        "--baselines",
+        type=options.names,
+        default=[],
+        help="any of random, ngrams, word2vec[:FILE], fasttext[:FILE], symspell[:FILE], "
+        "model2vec[:NAME], st[:NAME] (sentence-transformers) and python:FILE:NAME",
+    )
+    parser.add_argument(
+        "--corpus", nargs="+", default=[], help="to train baselines on (default: the model's)"
+    )
+    data = parser.add_argument_group("data")
+    data.add_argument(
+        "--data", help="your CSV, TSV or JSON-lines file, or 'sample' (default: public sets)"
+    )
+    data.add_argument(
+        "--columns", type=options.names, default=[], help="its text columns, then its label"
+    )
+    data.add_argument("--positive", metavar="LABEL", help="its positive class")
+    options.add_encoding(parser)
+    data.add_argument("--split", choices=["train", "dev"], help="of the public sets, for tuning")
+    noise = parser.add_argument_group("noise")
+    noise.add_argument(
+        "--noise", type=_levels, default=[0, 0.1, 0.2], help="levels (default: 0,0.1,0.2)"
+    )
+    noise.add_argument(
+        "--noise-kind",
+        type=options.names,
+        default=["character"],
+        help="any of character (the papers' protocol; the default), insert, delete, swap, shuffle, "
+        "word, typing and diacritics",
+    )
+    noise.add_argument("--seeds", type=options.count, default=3, help="noise seeds (default: 3)")
+    output = parser.add_argument_group("output")
+    output.add_argument("--json", metavar="FILE", help="write every score")
+    output.add_argument(
+        "--plot", metavar="FILE", help="draw score against noise, as .png, .svg or .pdf"
+    )
+
+
+def newest_run(folder: Path = Path("runs")) -> str | None:
+    finished = max(
+        folder.glob("*/model/rove.json"), key=lambda file: file.stat().st_mtime, default=None
+    )
+    return str(finished.parent.parent) if finished else None
+
+
+def _datasets(args: argparse.Namespace, language: str) -> list["Dataset"]:
+    from rove_jax.evaluation import data
+
+    tasks = TASKS if "all" in args.task else args.task
+    if args.data not in (None, "sample"):
+        if "all" in args.task:
+            raise RoveError("A file of yours suits one task; name it with --task.")
+        reading = (args.columns, args.encoding, args.positive)
+        return [data.user_dataset(task, args.data, language, *reading) for task in tasks]
+    found = {
+        task: data.sample_datasets(task, language)
+        if args.data
+        else data.public_datasets(task, language, args.split)
+        for task in tasks
+    }
+    if missing := [task for task in tasks if not found[task]]:
+        message = f"There is no data set for {', '.join(missing)} in {language!r}; use --data FILE."
+        if len(missing) == len(found):
+            raise RoveError(message)
+        print(message, file=sys.stderr)
+    return [dataset for datasets in found.values() for dataset in datasets]
+
+
+def run(args: argparse.Namespace) -> None:
+    for output, other in [(args.json, args.plot), (args.plot, args.json)]:
+        if output:
+            check_output(output, [args.data, *args.corpus])
+            if output == other:
+                raise RoveError("--json and --plot need different files.")
+    if args.plot and Path(args.plot).suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise RoveError(f"--plot writes .png, .svg or .pdf, but got {args.plot}.")
+
+    from rove_jax.embedder import load
+    from rove_jax.evaluation import baselines, report, runner
+
+    name = args.model or newest_run() or "en"
+    model = load(name)
+    default = ", shipped; runs/ has no finished run" if name == "en" else ", the newest run"
+    reason = "" if args.model else default
+    print(f"Model: {name} (language {model.language}{reason})")
+    datasets = _datasets(args, model.language)
+    systems = baselines.standard_systems(model)
+    systems |= {spec: baselines.build_baseline(spec, model, args.corpus) for spec in args.baselines}
+    noise = {"levels": args.noise, "kinds": args.noise_kind, "seeds": args.seeds}
+    results: list[runner.Result] = []
+    for dataset in datasets:
+        scored = list(runner.evaluate(systems, dataset, common_words=model.words, **noise))
+        print(f"\n{report.format_table(scored)}", flush=True)
+        results += scored
+    if args.json:
+        report.write_json(args.json, results, model=name, language=model.language)
+    if args.plot:
+        from rove_jax.evaluation.plot import write_plot
+
+        write_plot(args.plot, results)

@@ -1,0 +1,216 @@
+"""Every setting with its default, and the checked, typed form that the code reads."""
+
+import codecs
+import dataclasses
+import difflib
+import math
+import re
+import typing
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+from rove_jax.errors import RoveError
+
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
+
+Encoder = Literal["bisru", "sru", "lstm", "bilstm", "stacked_bilstm", "cnn", "convlstm", "none"]
+Scan = Literal["auto", "sequential", "unrolled", "associative"]
+
+
+def _within(default: Any, low: float, high: float = math.inf) -> Any:
+    return dataclasses.field(default=default, metadata={"range": (low, high)})
+
+
+@dataclasses.dataclass(frozen=True)
+class DataConfig:
+    corpus: tuple[str, ...] = ()
+    column: str = ""
+    encoding: str = "utf-8"
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelConfig:
+    alphabet_size: int = _within(48, 1, 255)
+    n_begin: int = _within(3, 0, 32)
+    n_end: int = _within(3, 0, 32)
+    ngram_buckets: int = _within(1024, 0)
+    input_width: int = _within(384, 1)
+    word_layers: tuple[int, ...] = _within((1536,), 1)
+    word_path: bool = True
+    encoder: Encoder = "bisru"
+    encoder_layers: int = _within(1, 1)
+    encoder_width: int = _within(64, 1)
+    dim: int = _within(256, 2)
+    dropout: float = _within(0.0, 0, 0.9)
+    scan: Scan = "auto"
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+
+
+@dataclasses.dataclass(frozen=True)
+class TargetsConfig:
+    teacher: str = ""
+    max_words: int = _within(100_000, 2)
+    min_count: int = _within(3, 1)
+    rarity: float = _within(2e-3, 1e-9)
+    spelling: float = _within(1.0, 0)
+    letters: float = _within(1.0, 0)
+    begin: float = _within(1.0, 0)
+    end: float = _within(0.5, 0)
+
+
+@dataclasses.dataclass(frozen=True)
+class SkipGramConfig:
+    epochs: float = _within(4.0, 0.01)
+    dim: int = _within(128, 2)
+    window: int = _within(10, 1, 64)
+    subsample: float = _within(2e-5, 1e-9)
+    learning_rate: float = _within(0.25, 0)
+
+
+@dataclasses.dataclass(frozen=True)
+class NoiseConfig:
+    typing: float = _within(0.5, 0, 1)
+    character: float = _within(0.25, 0, 1)
+    character_level: float = _within(0.2, 0, 1)
+    diacritics: float = _within(0.1, 0, 1)
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainConfig:
+    objective: Literal["targets", "window"] = "targets"
+    words: int = _within(0, 0)
+    batch_rows: int = _within(32, 1)
+    lone_share: float = _within(0.625, 0, 1)
+    lone_power: float = _within(0.5, 0, 1)
+    window: int = _within(8, 1)
+    negatives: int = _within(256, 1)
+    sharp: float = _within(10.0, 0)
+    contrast: float = _within(0.1, 0)
+    learning_rate: float = _within(3e-3, 0)
+    clip_norm: float = _within(5.0, 0)
+    checkpoint_seconds: float = _within(60.0, 0)
+    score_every: int = _within(1000, 1)
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    """One training run. docs/configuration.md explains each field."""
+
+    language: str = "en"
+    seed: int = _within(0, 0, 2**31 - 1)
+    workdir: str = ""
+    init_from: str = ""
+    data: DataConfig = DataConfig()
+    model: ModelConfig = ModelConfig()
+    targets: TargetsConfig = TargetsConfig()
+    skipgram: SkipGramConfig = SkipGramConfig()
+    noise: NoiseConfig = NoiseConfig()
+    train: TrainConfig = TrainConfig()
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch("[a-z]{2,3}", self.language):
+            raise RoveError(f"language is a code such as en, ru or tr, but got {self.language!r}.")
+        check_encoding(self.data.encoding)
+        if self.noise.typing + self.noise.character > 1:
+            raise RoveError("noise.typing and noise.character are shares that add up to at most 1.")
+        if self.train.objective == "window" and self.train.lone_share:
+            raise RoveError("train.objective=window needs running text: set train.lone_share=0.")
+        if self.train.objective == "window" and self.targets.teacher:
+            raise RoveError("targets.teacher needs train.objective=targets.")
+
+
+PAPER_RECIPE = {
+    "model.ngram_buckets": 0,
+    "model.input_width": 256,
+    "model.word_layers": (),
+    "model.word_path": False,
+    "model.encoder_layers": 2,
+    "model.encoder_width": 256,
+    "model.dim": 300,
+    "model.dropout": 0.2,
+    "noise.typing": 0.0,
+    "noise.character": 0.0,
+    "noise.diacritics": 0.0,
+    "train.objective": "window",
+    "train.lone_share": 0.0,
+    "train.learning_rate": 0.002,
+}
+"""What the papers' network and training change: plain layers, clean text and the window loss."""
+
+
+def check_encoding(name: str) -> None:
+    try:
+        codecs.lookup(name)
+    except LookupError:
+        raise RoveError(
+            f"Unknown encoding {name!r}; try utf-8, cp1251, cp1254 or utf-16."
+        ) from None
+
+
+def default_config() -> "ConfigDict":
+    """The defaults, for a config file to change."""
+    from ml_collections import ConfigDict
+
+    return ConfigDict(dataclasses.asdict(Config())).lock()
+
+
+def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """{"a": {"b": 1}} gives ("a.b", 1)."""
+    for name, value in settings.items():
+        if hasattr(value, "items"):
+            yield from flatten(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def override(config: Config, settings: Mapping[str, Any]) -> Config:
+    """`config` with nested or dotted settings applied, each checked. Values may be strings."""
+    changes = dict(flatten(settings))
+    known = dict(flatten(dataclasses.asdict(config)))
+    for name in changes.keys() - known.keys():
+        close = [key for key in known if key.endswith(f".{name}")]
+        close = close or difflib.get_close_matches(name, known, 1)
+        hint = f"Did you mean {close[0]}?" if close else "See docs/configuration.md."
+        raise RoveError(f"There is no setting {name}. {hint}")
+    return _replace(config, changes, "")
+
+
+def _replace(section: Any, changes: Mapping[str, Any], prefix: str) -> Any:
+    values = {}
+    for field in dataclasses.fields(section):
+        name, current = prefix + field.name, getattr(section, field.name)
+        if dataclasses.is_dataclass(current):
+            values[field.name] = _replace(current, changes, f"{name}.")
+        elif name in changes:
+            values[field.name] = _checked(name, changes[name], field.type, field.metadata)
+    return dataclasses.replace(section, **values)
+
+
+def _checked(name: str, value: Any, kind: Any, limits: Mapping[str, Any]) -> Any:
+    options = typing.get_args(kind)
+    if typing.get_origin(kind) is tuple:
+        if not isinstance(value, list | tuple):
+            value = re.findall(r"[^\s,()\[\]]+", str(value)) if options[0] is int else [value]
+        return tuple(_checked(name, item, options[0], limits) for item in value)
+    if options:
+        if value not in options:
+            raise RoveError(f"{name} is one of {', '.join(options)}, but got {value!r}.")
+        return value
+    if kind is bool:
+        if str(value).lower() not in ("true", "false"):
+            raise RoveError(f"{name} is true or false, but got {value!r}.")
+        return str(value).lower() == "true"
+    return str(value) if kind is str else _number(name, value, kind, *limits["range"])
+
+
+def _number(name: str, value: Any, kind: type, low: float, high: float) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not (low <= number <= high and math.isfinite(number) and kind(number) == number):
+        what = "a whole number" if kind is int else "a number"
+        span = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
+        raise RoveError(f"{name} is {what} {span}, but got {value!r}.")
+    return kind(number)

@@ -1,0 +1,33 @@
+"""Finding and reading ml_collections config files."""
+
+import dataclasses
+import runpy
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rove_jax.config import Config, override
+from rove_jax.errors import RoveError
+
+_PACKAGE = Path(__file__).parent
+# A wheel carries the configs inside the package; a checkout has them beside it.
+_BUILT_IN = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+
+
+def named_configs() -> list[str]:
+    return sorted(path.stem for path in _BUILT_IN.glob("*.py"))
+
+
+def read_config(source: str | Path, overrides: Mapping[str, Any] | None = None) -> Config:
+    """The config in a file, or a built-in one by name. Its run folder defaults to runs/NAME."""
+    path = _BUILT_IN / f"{source}.py" if source in named_configs() else Path(source)
+    if not path.is_file():
+        raise RoveError(f"No config file {source}. Built in: {', '.join(named_configs())}.")
+    try:
+        settings = runpy.run_path(str(path))["get_config"]()
+    except Exception as error:
+        raise RoveError(
+            f"{path} must define get_config(), and that failed: {type(error).__name__}: {error}"
+        ) from error
+    config = override(override(Config(), settings), overrides or {})
+    return dataclasses.replace(config, workdir=config.workdir or f"runs/{path.stem}")

@@ -1,0 +1,1 @@
+"""Scoring encoders on clean and noisy text: tasks, data, baselines and reports."""

@@ -1,0 +1,169 @@
+"""The papers' experiments: which models to train, and what to score each on."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rove_jax.config import Config, override
+from rove_jax.config_files import read_config
+from rove_jax.embedder import Embedder, load
+from rove_jax.errors import RoveError
+from rove_jax.evaluation import baselines, data
+from rove_jax.evaluation.report import read_json, write_json
+from rove_jax.evaluation.runner import Result, evaluate
+from rove_jax.evaluation.tasks import Encoder
+from rove_jax.export import write_word2vec
+from rove_jax.files import cache_key
+from rove_jax.text.tokenize import tokenize
+from rove_jax.training.corpus import load_corpus
+from rove_jax.training.devices import Devices
+from rove_jax.training.pipeline import run_training
+from rove_jax.training.run_folder import RunFolder
+from rove_jax.training.skipgram import learn_meanings
+
+TABLE_LEVELS = (0, 0.1, 0.2)
+CURVE_LEVELS = (0, 0.05, 0.1, 0.2, 0.3)
+OTHER_NOISE = ("insert", "delete", "swap", "shuffle")
+SEEN, UNSEEN = "seen words only", "with unseen words"
+
+
+class Experiment(NamedTuple):
+    title: str
+    config: str = "en_bisru"
+    settings: Mapping[str, Any] = {}
+
+
+def _encoder(title: str, name: str) -> Experiment:
+    return Experiment(title, settings={"model.encoder": name, "model.encoder_layers": 2})
+
+
+EXPERIMENTS = {
+    "bisru": _encoder("biSRU", "bisru"),
+    "sru": _encoder("SRU", "sru"),
+    "stacked_bilstm": _encoder("stacked biLSTM", "stacked_bilstm"),
+    "lstm": _encoder("LSTM", "lstm"),
+    "bilstm": _encoder("biLSTM", "bilstm"),
+    "cnn": _encoder("CNN", "cnn"),
+    "convlstm": _encoder("ConvLSTM", "convlstm"),
+    "none": _encoder("no context", "none"),
+    "bme_only": Experiment(
+        "biSRU, BME only", settings={"model.encoder_layers": 2, "model.ngram_buckets": 0}
+    ),
+    "m_only": Experiment(
+        "biSRU, M only",
+        settings={
+            "model.encoder_layers": 2,
+            "model.ngram_buckets": 0,
+            "model.n_begin": 0,
+            "model.n_end": 0,
+        },
+    ),
+    "paper_2018": Experiment("papers' loss, 2018 biSRU", "paper_2018"),
+    "paper_2016": Experiment("papers' loss, 2016 LSTM", "paper_2016"),
+}
+_TABLE_1 = ("bisru", "sru", "stacked_bilstm")
+
+
+@dataclasses.dataclass
+class Grid:
+    workdir: Path
+    words: int
+    seeds: int
+    overrides: Mapping[str, Any]
+    is_sample: bool = False
+
+    def run(
+        self, language: str, only: Sequence[str] = (), peers: Sequence[str] = ()
+    ) -> list[Result]:
+        """Trains and scores whatever is not in the folder yet, and returns all the scores."""
+        if unknown := set(only) - set(EXPERIMENTS):
+            raise RoveError(
+                f"No experiment {min(unknown)!r}; choose from {', '.join(EXPERIMENTS)}."
+            )
+        names = [
+            n for n in (EXPERIMENTS if language == "en" else _TABLE_1) if not only or n in only
+        ]
+        if not names:
+            return []
+        datasets = functools.cache(lambda: list(self._datasets(language)))
+        results: list[Result] = []
+
+        def score(title: str, config: Config, make: Any) -> None:
+            key = cache_key(title, config, self.seeds, self.is_sample)
+            path = self.workdir / "scores" / f"{language}-{key}.json"
+            if not path.exists():
+                print(f"{language}: {title}", flush=True)
+                encoder = make()
+                path.parent.mkdir(parents=True, exist_ok=True)
+                write_json(path, list(self._scores(title, encoder, datasets(), first().words)))
+            results.extend(read_json(path))
+
+        first_config = self._config(language, names[0])
+        first = functools.cache(lambda: load(first_config.workdir))
+        for name in names:
+            config = self._config(language, name)
+            score(EXPERIMENTS[name].title, config, functools.partial(self._train, config))
+        score("untrained", first_config, lambda: baselines.untrained(first()))
+        score("raw BME", first_config, lambda: baselines.raw_bme(first()))
+        for spec in peers:
+            score(spec, first_config, lambda spec=spec: baselines.build_baseline(spec, first()))
+        return results
+
+    def _config(self, language: str, name: str) -> Config:
+        experiment = EXPERIMENTS[name]
+        place = {
+            "language": language,
+            "workdir": self.workdir / f"{language}_{name}",
+            "train.words": self.words,
+        }
+        config = read_config(experiment.config, {**self.overrides, **experiment.settings, **place})
+        if config.train.objective == "targets" and not config.targets.teacher:
+            config = override(
+                config, {"targets.teacher": self.workdir / f"{language}_skipgram" / "vectors.bin"}
+            )
+        return config
+
+    def _train(self, config: Config) -> Embedder:
+        teacher = Path(config.targets.teacher)
+        if teacher.parent.parent == self.workdir and not teacher.exists():
+            # Skip-gram does not depend on the network, so a language's runs share one.
+            shared = override(config, {"workdir": teacher.parent, "targets.teacher": ""})
+            corpus, run = load_corpus(config.data, config.language), RunFolder(shared)
+            with run.claimed():
+                run.record(corpus, {})
+                numbers, meanings = learn_meanings(corpus, shared, run, Devices())
+                write_word2vec(teacher, corpus.vocabulary.words(numbers), meanings, binary=True)
+        return Embedder(run_training(config))
+
+    def _datasets(self, language: str) -> Iterator[data.Dataset]:
+        config = self._config(language, "bisru")
+        vocabulary = load_corpus(config.data, language).vocabulary
+        known = set(vocabulary.words(np.arange(len(vocabulary))))
+        find = data.sample_datasets if self.is_sample else data.public_datasets
+        for task in data.PUBLIC_SETS:
+            for dataset in find(task, language)[: None if task == "typos" else 1]:
+                yield dataset
+                if task == "similarity" or (task, language) == ("paraphrase", "ru"):
+                    pairs = [f"{a} {b}" for a, b in zip(dataset.first, dataset.second, strict=True)]
+                    seen = np.array(
+                        [known.issuperset(w) for w in tokenize(pairs, language).by_text()]
+                    )
+                    if min(len(set(dataset.labels[part])) for part in (seen, ~seen)) > 1:
+                        yield from (dataset.subset(SEEN, seen), dataset.subset(UNSEEN, ~seen))
+
+    def _scores(
+        self, title: str, encoder: Encoder, datasets: list[data.Dataset], words: list[str]
+    ) -> Iterator[Result]:
+        run = functools.partial(evaluate, {title: encoder}, seeds=self.seeds, common_words=words)
+        for dataset in datasets:
+            is_figure = (dataset.task, dataset.language) == ("paraphrase", "en")
+            if dataset.name in (SEEN, UNSEEN) or dataset.task == "word-similarity":
+                yield from run(dataset, levels=[0])
+            else:
+                yield from run(dataset, levels=CURVE_LEVELS if is_figure else TABLE_LEVELS)
+            if is_figure and title in ("biSRU", "no context", "raw BME"):
+                yield from run(dataset, levels=CURVE_LEVELS, kinds=OTHER_NOISE)

@@ -1,0 +1,134 @@
+"""The network's forward pass over any amount of text, in a few fixed shapes."""
+
+import collections
+import functools
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import scipy.sparse
+
+from rove_jax.config import ModelConfig
+from rove_jax.model.bme import Spellings
+from rove_jax.model.network import Params, WordStates, assemble, features, outline
+from rove_jax.model.products import uses_bfloat16
+from rove_jax.packing import PASSAGE_WORDS, pack_passages, spell, word_blocks
+from rove_jax.text.codes import bounds_of
+from rove_jax.text.tokenize import Tokens, number_words
+
+_MANY_ROWS = 16
+
+T = TypeVar("T")
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _read_words(config: ModelConfig, letters: int, params: Params, block: Spellings) -> WordStates:
+    return assemble(config, letters, params).read_words(block)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _read_context(
+    config: ModelConfig, letters: int, params: Params, x: jax.Array, passage: jax.Array
+) -> jax.Array:
+    return assemble(config, letters, params).read_context(x, passage)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _features(config: ModelConfig, letters: int, block: Spellings, projection: Any) -> jax.Array:
+    x = features(jax.tree.map(lambda rows: rows[0], block), config, letters)
+    return x if projection is None else x @ projection
+
+
+def spelling_features(
+    words: list[str], alphabet: str, config: ModelConfig, projection: np.ndarray | None = None
+) -> np.ndarray:
+    """The network's (words, features) input, or its product with a (features, width) matrix."""
+    matrix, blocks = jax.device_put(projection), word_blocks(*spell(words, alphabet))
+    outputs = ((_features(config, len(alphabet), block, matrix), held) for block, held in blocks)
+    return np.concatenate([np.asarray(x)[: held.stop - held.start] for x, held in outputs])
+
+
+def _ahead(results: Iterable[T], depth: int = 2) -> Iterator[T]:
+    """Dispatches later blocks before an earlier one is read, so that the device stays busy."""
+    pending: collections.deque[T] = collections.deque()
+    for result in results:
+        pending.append(result)
+        if len(pending) > depth:
+            yield pending.popleft()
+    yield from pending
+
+
+def sum_runs(vectors: np.ndarray, index: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """(runs, dim) sums of vectors[index] between (runs + 1,) bounds, without gathering them."""
+    ones = np.ones(len(index), np.float32)
+    return scipy.sparse.csr_array((ones, index, bounds), (len(bounds) - 1, len(vectors))) @ vectors
+
+
+class Inference:
+    """Runs one set of weights. It holds no state between calls, so threads may share it."""
+
+    def __init__(self, config: ModelConfig, alphabet: str, params: Params) -> None:
+        self._config, self._alphabet = config, alphabet
+        self._has_context = outline(config, len(alphabet)).has_context
+        if uses_bfloat16(config.precision):
+            # Rounding the kernels once, not in each call, is most of the time for a short text.
+            params = jax.tree.map_with_path(
+                lambda path, x: x.astype(jnp.bfloat16) if path[-1].key == "kernel" else x, params
+            )
+        self._network = (config, len(alphabet), jax.device_put(params))
+
+    def sums(self, tokens: Tokens, bounds: np.ndarray) -> np.ndarray:
+        """float32 (runs, dim): the sums of the word vectors between (runs + 1,) word bounds."""
+        if not tokens.words:
+            return np.zeros((len(bounds) - 1, self._config.dim), np.float32)
+        distinct, index = number_words(tokens.words)
+        vectors, encoder_inputs = self._word_states(distinct)
+        if self._config.word_path:
+            totals = sum_runs(vectors, index, bounds)
+        else:
+            totals = np.zeros((len(bounds) - 1, self._config.dim), np.float32)
+        if self._has_context:
+            for start, slots, context in _ahead(
+                self._contexts(encoder_inputs, index, tokens.counts)
+            ):
+                first, last = np.searchsorted(bounds, [start, start + len(slots) - 1], "right")
+                inside = np.clip(bounds[first - 1 : last + 1] - start, 0, len(slots))
+                flat = np.asarray(context).reshape(-1, self._config.dim)
+                totals[first - 1 : last] += sum_runs(flat, slots, inside)
+        return totals
+
+    def text_vectors(self, tokens: Tokens) -> np.ndarray:
+        """float32 (texts, dim) means; zero for a text with no words."""
+        totals = self.sums(tokens, bounds_of(tokens.counts))
+        totals /= np.maximum(tokens.counts, 1).astype(np.float32)[:, None]
+        return totals
+
+    def word_vectors(self, tokens: Tokens) -> np.ndarray:
+        """float32 (words, dim), each in the context of its text."""
+        return self.sums(tokens, np.arange(len(tokens.words) + 1))
+
+    def _word_states(self, words: list[str]) -> list[np.ndarray]:
+        blocks = word_blocks(*spell(words, self._alphabet))
+        tables: list[np.ndarray] = []
+        for states, held in _ahead((_read_words(*self._network, b), held) for b, held in blocks):
+            tables = tables or [np.empty((len(words), s.shape[-1]), np.float32) for s in states]
+            for table, state in zip(tables, states, strict=True):
+                table[held] = np.asarray(state)[0, : held.stop - held.start]
+        return tables
+
+    def _contexts(
+        self, encoder_inputs: np.ndarray, index: np.ndarray, counts: np.ndarray
+    ) -> Iterator[tuple[int, np.ndarray, jax.Array]]:
+        """For each block of rows: its first word's number, its words' slots, and the output."""
+        positions, numbers = pack_passages(counts)
+        rows = 1 if len(index) <= PASSAGE_WORDS else _MANY_ROWS
+        size = rows * PASSAGE_WORDS
+        for offset in range(0, positions[-1] + 1, size):
+            start, end = np.searchsorted(positions, [offset, offset + size])
+            slots = positions[start:end] - offset
+            word, passage = np.zeros((2, size), np.int32)
+            word[slots], passage[slots] = index[start:end], numbers[start:end]
+            x = encoder_inputs.take(word.reshape(rows, -1), axis=0)
+            yield start, slots, _read_context(*self._network, x, passage.reshape(rows, -1))

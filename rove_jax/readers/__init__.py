@@ -1,0 +1,1 @@
+"""Users' text files, tables and word vectors."""

@@ -1,0 +1,1 @@
+"""From strings to flat arrays of characters: normalising, tokenising, alphabet and noise."""

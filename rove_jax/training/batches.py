@@ -1,0 +1,125 @@
+"""Noisy rows of words for the network, each word with the clean words that it came from."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rove_jax.config import Config
+from rove_jax.model.bme import Spellings
+from rove_jax.model.network import Batch
+from rove_jax.packing import fill_rows
+from rove_jax.text import languages
+from rove_jax.text.alphabet import character_ids
+from rove_jax.text.codes import SPACE, bounds_of, ranges
+from rove_jax.text.noise import Typist, corrupt
+from rove_jax.text.tokenize import find_words
+from rove_jax.training.corpus import BLOCK_WORDS, Corpus
+from rove_jax.training.devices import group_rows
+from rove_jax.training.targets import Targets
+
+_LONGEST_WORD = 40
+
+
+class Examples(NamedTuple):
+    inputs: Batch
+    # A noisy word is made of parts of one or two clean ones, since noise merges and splits words.
+    sources: np.ndarray  # int32 (rows, steps, 2): rows of the target table, or -1 for none
+    shares: np.ndarray  # float32 (rows, steps, 2): how much of each source is in this word
+
+
+class Sampler:
+    """Rows of running text, and rows of lone words drawn so that rare ones come up more often.
+
+    Meaning is learnt far faster from lone words; only running text teaches context.
+    """
+
+    def __init__(
+        self, corpus: Corpus, targets: Targets | None, alphabet: str, config: Config
+    ) -> None:
+        self._corpus, self._config, self._ids = corpus, config, character_ids(alphabet)
+        self._vocabulary = targets.vocabulary if targets else corpus.vocabulary
+        self._letters = languages.letters(config.language, alphabet)
+        counts, size = self._vocabulary.counts, len(self._vocabulary)
+        self._numbers = targets.numbers if targets else np.arange(size)
+        self._rows = np.full(size, -1, np.int32)
+        self._rows[self._numbers] = np.arange(len(self._numbers))
+        weights = counts[self._numbers] ** config.train.lone_power
+        self._cumulative = np.cumsum(weights / weights.sum())
+        self._group_rows = group_rows(config.train.batch_rows)
+        self._text_rows = self._group_rows - round(config.train.lone_share * self._group_rows)
+        lengths = np.minimum(self._vocabulary.lengths, _LONGEST_WORD)
+        typical = max(
+            np.average(lengths, weights=counts),
+            np.average(lengths[self._numbers], weights=weights) * bool(config.train.lone_share),
+        )
+        self._row_characters = BLOCK_WORDS * math.ceil(1.1 * typical + 1)
+
+    def group(self, step: int, number: int) -> Examples:
+        """One group of a step's rows: a pure function of the seed and these two numbers."""
+        rng = np.random.default_rng([self._config.seed, step, number])
+        groups = self._config.train.batch_rows // self._group_rows
+        first = (step * groups + number) * self._text_rows
+        words, starts = self._corpus.training_blocks(first, self._text_rows)
+        shape = (self._group_rows - self._text_rows, BLOCK_WORDS)
+        drawn = np.searchsorted(self._cumulative[:-1], rng.random(shape))
+        words = np.concatenate([words, self._numbers[drawn]]).ravel()
+        starts = np.concatenate([starts, np.ones(shape, bool)]).ravel()
+
+        codes, lengths = self._vocabulary.spell(words, _LONGEST_WORD)
+        codes = np.insert(codes, np.cumsum(lengths), SPACE)
+        owner, passage = np.repeat(np.arange(len(words)), lengths + 1), np.cumsum(starts)
+        levels = [
+            (kind, level[passage - 1][owner]) for kind, level in self._levels(passage[-1], rng)
+        ]
+        between_passages = np.cumsum(lengths + 1)[np.roll(starts, -1)] - 1
+        for _, level in levels:
+            level[between_passages] = 0
+        codes, origin = corrupt(codes, levels, Typist(self._config.language, self._letters, rng))
+        return self._examples(codes, owner[origin], words, passage)
+
+    def _levels(self, passages: int, rng: np.random.Generator) -> list[tuple[str, np.ndarray]]:
+        """A (passages,) level for each kind of noise. What is left over stays clean."""
+        noise = self._config.noise
+        kind, strength, bare, again = rng.random((4, passages), np.float32)
+        is_typed, is_garbled = kind < noise.typing, kind >= 1 - noise.character
+        return [
+            ("diacritics", (bare < noise.diacritics).astype(np.float32)),
+            ("typing", is_typed * np.minimum(0.1 + 1.4 * strength, 1)),
+            ("typing", is_typed * (again < 0.3) * strength),
+            ("character", is_garbled * strength * noise.character_level),
+        ]
+
+    def _examples(
+        self, codes: np.ndarray, owner: np.ndarray, words: np.ndarray, passage: np.ndarray
+    ) -> Examples:
+        """Lays out noisy codes, each of which came from the clean word at position `owner`."""
+        starts, ends = find_words(codes)
+        lengths, first, last = ends - starts, owner[starts], owner[ends - 1]
+        is_visible = codes != SPACE
+        survivors = np.bincount(owner[is_visible], minlength=len(words))
+        owned = bounds_of(np.bincount(owner, minlength=len(words)))
+        from_first = np.minimum(ends, owned[first + 1]) - starts
+        from_last = (ends - owned[last]) * (last != first)
+        sources = np.stack([first, last], axis=1)
+        shares = (np.stack([from_first, from_last], axis=1) / survivors[sources]).astype(np.float32)
+
+        # Splits and insertions can overfill a row; the few words past its end are dropped.
+        row = first // BLOCK_WORDS
+        row_start, reach = np.searchsorted(row, row), bounds_of(lengths)
+        fits = np.arange(len(row)) - row_start < BLOCK_WORDS
+        fits &= reach[1:] - reach[row_start] <= self._row_characters
+        counts = np.bincount(row[fits], minlength=self._group_rows)
+        sizes = np.bincount(row[fits], lengths[fits], self._group_rows).astype(int)
+        characters = self._ids(codes[ranges(starts[fits], lengths[fits])])
+
+        def rows(values: np.ndarray, dtype: type) -> np.ndarray:
+            return fill_rows(values[fits].astype(dtype), counts, BLOCK_WORDS)
+
+        spellings = Spellings(
+            fill_rows(characters, sizes, self._row_characters), rows(lengths, np.int32)
+        )
+        inputs = Batch(spellings, rows(passage[first], np.int32))
+        return Examples(
+            inputs, rows(self._rows[words[sources]], np.int32), rows(shares, np.float32)
+        )

@@ -1,0 +1,160 @@
+"""The loop that runs a stage of training: prefetching, progress, checkpoints and signals."""
+
+import collections
+import contextlib
+import dataclasses
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import numpy as np
+from tensorboardX import SummaryWriter
+from tqdm import tqdm
+
+from rove_jax.config import TrainConfig
+from rove_jax.errors import RoveError
+from rove_jax.training.devices import Devices, on_any_host
+from rove_jax.training.run_folder import RunFolder
+
+_LOOK_EVERY = 16  # steps between looks at the loss, the clock and the signals
+_BATCHES_AHEAD = 8
+
+
+@dataclasses.dataclass(frozen=True)
+class Stage:
+    name: str
+    steps: int
+    words_a_step: int
+    initial_state: Callable[[], Any]
+    batch: Callable[[int], Any]  # a pure function of the step, which is what makes resuming exact
+    update: Callable[[Any, Any, int], tuple[Any, jax.Array]]  # state, batch, step to state, loss
+    score: Callable[[Any], dict[str, float]] = lambda state: {}  # of the state as NumPy arrays
+
+
+class Interrupted(KeyboardInterrupt):
+    """Training stopped on a signal, after saving."""
+
+    def __init__(self, message: str, number: int) -> None:
+        super().__init__(message)
+        self.number = number
+
+
+def say(message: str) -> None:
+    if jax.process_index() == 0:
+        tqdm.write(message, file=sys.stderr)
+
+
+@contextlib.contextmanager
+def _deferred_signals() -> Iterator[list[int]]:
+    """Collects Ctrl-C and SIGTERM for the loop to act on. A second Ctrl-C is not deferred."""
+    received: list[int] = []
+
+    def note(number: int, frame: object) -> None:
+        received.append(number)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                stack.callback(signal.signal, number, signal.signal(number, note) or signal.SIG_DFL)
+        yield received
+
+
+def prefetched(make: Callable[[int], Any], steps: range) -> Iterator[Any]:
+    # On a CPU, more threads would only take cores from the step.
+    with ThreadPoolExecutor(1 if jax.default_backend() == "cpu" else 4) as pool:
+        pending = collections.deque(pool.submit(make, step) for step in steps[:_BATCHES_AHEAD])
+        for step in steps[_BATCHES_AHEAD:]:
+            pending.append(pool.submit(make, step))
+            yield pending.popleft().result()
+        yield from (future.result() for future in pending)
+
+
+def _diverged(step: int) -> RoveError:
+    return RoveError(
+        f"The loss became NaN or infinite by step {step}, so training stopped. The last good "
+        "checkpoint is kept. Lower the learning rate, in a new --workdir."
+    )
+
+
+def run_stage(stage: Stage, run: RunFolder, devices: Devices, config: TrainConfig) -> Any:
+    """Takes a stage from its newest checkpoint to its last step, and returns the state as NumPy."""
+    done = run.last_step(stage.name)
+    state = (
+        run.restore(stage.name, jax.eval_shape(stage.initial_state))
+        if done
+        else stage.initial_state()
+    )
+    if done >= stage.steps:
+        return state
+    if done:
+        say(f"Resuming {stage.name} at step {done:,} of {stage.steps:,}")
+    state = devices.replicate(state)
+    losses: collections.deque[jax.Array] = collections.deque(maxlen=_LOOK_EVERY // 2)
+    saved_at = time.monotonic()
+    with _deferred_signals() as signals, _Progress(stage, done, run) as progress:
+        batches = prefetched(stage.batch, range(done, stage.steps))
+        for step, batch in enumerate(batches, done + 1):
+            state, loss = stage.update(state, batch, step - 1)
+            losses.append(loss)
+            is_last, scores = step == stage.steps, step % config.score_every == 0
+            if step % _LOOK_EVERY and not (is_last or scores):
+                continue
+            # This loss is some steps old, so reading it leaves the device with work queued.
+            if not np.isfinite(old_loss := float(losses[0])):
+                raise _diverged(step)
+            progress.advance(step, old_loss)
+            is_due = time.monotonic() - saved_at >= config.checkpoint_seconds
+            stops, saves = on_any_host(bool(signals), is_due or is_last or bool(signals))
+            if saves or scores:
+                on_host = jax.tree.map(np.array, state)
+                if not all(np.isfinite(x).all() for x in jax.tree.leaves(on_host)):
+                    raise _diverged(step)
+                if saves:
+                    run.save(stage.name, step, on_host)
+                    saved_at = time.monotonic()
+                if stops:
+                    message = f"Saved at step {step:,}. Repeat the command to resume."
+                    raise Interrupted(message, signals[0] if signals else signal.SIGTERM)
+                if run.writes and (scores or is_last):
+                    progress.report(step, stage.score(on_host))
+    return on_host
+
+
+class _Progress(contextlib.ExitStack):
+    """The progress bar and the TensorBoard log."""
+
+    def __init__(self, stage: Stage, done: int, run: RunFolder) -> None:
+        super().__init__()
+        self._stage, self._scores = stage, ""
+        self._bar = tqdm(
+            desc=stage.name,
+            total=stage.steps * stage.words_a_step,
+            initial=done * stage.words_a_step,
+            unit=" words",
+            unit_scale=True,
+            disable=not run.writes,
+            mininterval=0.2 if sys.stderr.isatty() else 30,
+            maxinterval=60,
+        )
+        folder = str(run.path / "tensorboard" / stage.name)
+        self._log = SummaryWriter(folder, purge_step=done + 1, write_to_disk=run.writes)
+        self.enter_context(self._bar)
+        self.enter_context(self._log)
+
+    def advance(self, step: int, loss: float) -> None:
+        self._bar.set_postfix_str(f"loss {loss:.3f}{self._scores}", refresh=False)
+        self._bar.update(step * self._stage.words_a_step - self._bar.n)
+        self._log.add_scalar("train/loss", loss, step)
+        if rate := self._bar.format_dict.get("rate"):
+            self._log.add_scalar("train/words_per_second", rate, step)
+
+    def report(self, step: int, scores: dict[str, float]) -> None:
+        self._scores = "".join(f", {name} {value:.2f}" for name, value in scores.items())
+        for name, value in scores.items():
+            self._log.add_scalar(f"held_out/{name}", value, step)

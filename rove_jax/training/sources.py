@@ -1,0 +1,72 @@
+"""What `--corpus` stands for: files, folders, globs, one of our corpora or a TFDS data set."""
+
+import functools
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from etils import epath
+
+from rove_jax.config import DataConfig
+from rove_jax.datasets import corpora
+from rove_jax.errors import RoveError
+from rove_jax.files import sha256
+from rove_jax.readers.lines import file_type, find_files, read_passages
+from rove_jax.readers.tables import is_table, read_column
+
+
+class Source(NamedTuple):
+    files: list[dict[str, str]]  # the path and checksum of all that it reads
+    reader: str  # how those are read, which is part of the cache's key
+    lines: Callable[[], Iterator[str]]
+
+
+def find_sources(data: DataConfig, language: str) -> list[Source]:
+    if not data.corpus and language not in corpora.BY_LANGUAGE:
+        raise RoveError(f"There is no default corpus for {language!r}; give one with --corpus.")
+    sources = []
+    for name in data.corpus or [corpora.BY_LANGUAGE[language]]:
+        if data.corpus and (files := find_files(name)):
+            sources += [_file(file, data) for file in files]
+        else:
+            sources.append(_data_set(name, data.column))
+    return sources
+
+
+def _record(path: object) -> dict[str, str]:
+    return {"path": str(path), "sha256": sha256(epath.Path(str(path)).open("rb"))}
+
+
+def _file(path: str, data: DataConfig) -> Source:
+    if "://" not in path and not Path(path).is_file():
+        raise RoveError(
+            f"{path} is a pipe, but a corpus is read more than once. Save it to a file."
+        )
+    if data.column or is_table(path):
+        column = functools.partial(read_column, path, data.column, data.encoding)
+        return Source([_record(path)], f"table{file_type(path)}", column)
+    return Source([_record(path)], "lines", functools.partial(read_passages, path, data.encoding))
+
+
+def _data_set(name: str, column: str) -> Source:
+    if name in corpora.NAMES:
+        files = [_record(file) for file in corpora.corpus_files(name)]
+        return Source(files, name, functools.partial(_read_named, name))
+    if re.fullmatch(r"[a-z]\w*(/[\w.-]+)?(:[\d.*]+)?", name) and not epath.Path(name).exists():
+        from rove_jax.datasets.builders import find_tfds, read_tfds
+
+        if builder := find_tfds(name):
+            shards = sorted(builder.data_path.glob(f"{builder.name}-train*"))
+            lines = functools.partial(read_tfds, builder, column)
+            return Source([_record(shard) for shard in shards], "tfds", lines)
+    raise RoveError(
+        f"The corpus {name} matches no files, and is neither a TFDS data set nor one of "
+        f"{', '.join(corpora.NAMES)}."
+    )
+
+
+def _read_named(name: str) -> Iterator[str]:
+    from rove_jax.datasets.builders import read_corpus
+
+    return read_corpus(name)

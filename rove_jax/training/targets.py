@@ -1,0 +1,148 @@
+"""The vector that the network should give each clean word: its meaning plus its spelling."""
+
+import dataclasses
+import itertools
+import math
+
+import numpy as np
+
+from rove_jax.checkpoint import SavedModel
+from rove_jax.config import Config
+from rove_jax.errors import RoveError
+from rove_jax.inference import Inference, spelling_features
+from rove_jax.model.bme import SPARE_COLUMNS
+from rove_jax.neighbors import unit
+from rove_jax.readers.vectors import read_vectors
+from rove_jax.text.batching import chunks
+from rove_jax.text.tokenize import Tokens, tokenize
+from rove_jax.training.corpus import Vocabulary
+
+# A word's own skip-gram vector is trusted by half once the word has occurred this often.
+_HALF_TRUST = 10
+_WHITENING = 0.35  # 0 would keep each axis's variance, and 0.5 make them all equal.
+
+
+@dataclasses.dataclass(frozen=True)
+class Targets:
+    """Exists only during training: the saved model has no table of words."""
+
+    vocabulary: Vocabulary  # the corpus's, then any words that only a teacher knows
+    numbers: np.ndarray  # (words,) vocabulary numbers of the words that have a target
+    vectors: np.ndarray  # float32 (words, dim)
+
+
+def read_teacher(config: Config) -> tuple[list[str], np.ndarray]:
+    """The teacher's first words that are one token each, and their (words, width) vectors."""
+    found: dict[str, np.ndarray] = {}
+    entries = read_vectors(config.targets.teacher)
+    while len(found) < config.targets.max_words and (
+        chunk := list(itertools.islice(entries, 10_000))
+    ):
+        tokens = tokenize([word for word, _ in chunk], config.language).by_text()
+        for pieces, (_, vector) in zip(tokens, chunk, strict=True):
+            if len(pieces) == 1 and len(found) < config.targets.max_words:
+                found.setdefault(pieces[0], vector)
+    if len(found) < 2:
+        raise RoveError(f"The teacher {config.targets.teacher} has fewer than two usable words.")
+    return list(found), np.stack(list(found.values()))
+
+
+def _numbered(
+    vocabulary: Vocabulary, words: list[str], counts: np.ndarray
+) -> tuple[Vocabulary, np.ndarray]:
+    """The vocabulary with any missing `words` added, and the number of each of them in it."""
+    numbers = dict.fromkeys(words, -1)
+    for start in range(0, len(vocabulary), 100_000):
+        known = vocabulary.words(np.arange(start, min(start + 100_000, len(vocabulary))))
+        numbers.update((word, n) for n, word in enumerate(known, start) if word in numbers)
+    result = np.array(list(numbers.values()), np.int64)
+    missing = np.flatnonzero(result < 0)
+    result[missing] = len(vocabulary) + np.arange(len(missing))
+    return vocabulary.extended([words[i] for i in missing], counts[missing]), result
+
+
+def _meaning_vectors(vectors: np.ndarray, counts: np.ndarray, width: int) -> np.ndarray:
+    """(words, at most width) unit vectors: centred, on principal axes, partly whitened."""
+    weights = (counts**0.6 / np.sum(counts**0.6)).astype(np.float32)
+    vectors = unit(vectors)
+    vectors -= weights @ vectors
+    variances, axes = np.linalg.eigh((vectors.T * weights) @ vectors)
+    scales = np.maximum(variances, 1e-2 * variances.mean() + 1e-12) ** -_WHITENING
+    return unit(vectors @ (axes * scales)[:, ::-1][:, :width])
+
+
+def _spelling_vectors(words: list[str], alphabet: str, config: Config, width: int) -> np.ndarray:
+    """(words, width) unit vectors: a fixed random projection of the network's own input.
+
+    They keep names, numbers and the forms of one word apart, where meaning alone would not.
+    """
+    model, targets, block = config.model, config.targets, len(alphabet) + SPARE_COLUMNS
+    weights = np.repeat(
+        [targets.begin, targets.letters, targets.end, 1],
+        [model.n_begin * block, block, model.n_end * block, model.ngram_buckets],
+    )
+    shape = (len(weights), width)
+    projection = np.random.default_rng(config.seed).standard_normal(shape) * weights[:, None]
+    return unit(spelling_features(words, alphabet, model, projection.astype(np.float32)))
+
+
+def _trust(counts: np.ndarray) -> np.ndarray:
+    return (counts / (counts + _HALF_TRUST)).astype(np.float32)[:, None]
+
+
+def _importance(counts: np.ndarray, total: int, config: Config) -> np.ndarray:
+    """(words, 1) smooth inverse frequency (Arora et al., 2017), so that pooling is a plain mean."""
+    rarity = max(config.targets.rarity, 20 / total)
+    return (rarity / (rarity + counts / total)).astype(np.float32)[:, None]
+
+
+def make_targets(
+    vocabulary: Vocabulary, numbers: np.ndarray, meanings: np.ndarray, alphabet: str, config: Config
+) -> Targets:
+    """Targets for the words with these numbers, from their (words, any width) vectors."""
+    counts, words = vocabulary.counts[numbers], vocabulary.words(numbers)
+    dim, weight = config.model.dim, config.targets.spelling
+    meanings = _meaning_vectors(meanings, counts, math.ceil(0.75 * dim))
+    if not config.targets.teacher:
+        meanings *= _trust(counts)
+    # All numbers mean much the same to a teacher, yet a different number makes a different text.
+    meanings[np.array([word.isdigit() for word in words])] *= 0.25
+    # Spelling fills the vector from the far end, clear of meaning's main axes as far as it can be.
+    width = min(dim, math.ceil(1.5 * dim * weight**2 / (1 + weight**2)))
+    vectors = np.zeros((len(words), dim), np.float32)
+    vectors[:, : meanings.shape[1]] = meanings
+    vectors[:, dim - width :] += weight * _spelling_vectors(words, alphabet, config, width)
+    return Targets(
+        vocabulary, numbers, unit(vectors) * _importance(counts, vocabulary.counts.sum(), config)
+    )
+
+
+def teacher_targets(
+    vocabulary: Vocabulary, words: list[str], vectors: np.ndarray, alphabet: str, config: Config
+) -> Targets:
+    vocabulary, numbers = _numbered(vocabulary, words, np.ones(len(words), np.int64))
+    return make_targets(vocabulary, numbers, vectors, alphabet, config)
+
+
+def continued_targets(new: Targets, base: SavedModel) -> Targets:
+    """Targets that keep what `base` knows, and place the corpus's other words in its space."""
+    spelt = new.vocabulary.words(new.numbers)
+    words = list(dict.fromkeys([*spelt, *base.word_counts]))
+    base_counts = np.array([base.word_counts.get(word, 0) for word in words], np.int64)
+    vocabulary, numbers = _numbered(new.vocabulary, words, np.zeros(len(words), np.int64))
+    inference = Inference(base.config, base.alphabet, base.params)
+    vectors = np.concatenate(
+        [
+            inference.text_vectors(Tokens(part, np.ones(len(part), int)))
+            for part in chunks(words, 10**6)
+        ]
+    )
+    own, counts = vectors[: len(spelt)], vocabulary.counts[new.numbers]
+    is_known = base_counts[: len(spelt)] > 0
+    trust = _trust(counts)
+    # The rotation that best carries the new vectors of shared words onto the old ones.
+    left, _, right = np.linalg.svd((new.vectors * trust)[is_known].T @ own[is_known])
+    own[~is_known] += (trust * (new.vectors @ (left @ right) - own))[~is_known]
+    # Old words are rehearsed as often as they were met, however small the new corpus is.
+    vocabulary.counts[numbers] += base_counts
+    return Targets(vocabulary, numbers, vectors)

@@ -1,0 +1,133 @@
+import functools
+import hashlib
+import http.server
+import threading
+import zipfile
+from pathlib import Path
+
+import pytest
+import tensorflow_datasets as tfds
+from conftest import DATA, needs_data
+
+from rove_jax import RoveError
+from rove_jax.config import DataConfig
+from rove_jax.datasets import builders, corpora, sources
+from rove_jax.datasets.evaluation_sets import SETS
+from rove_jax.training.corpus import load_corpus
+
+
+@pytest.fixture
+def serve(tmp_path, monkeypatch):
+    """Makes a file in the current folder the only known source, on a loopback server."""
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    monkeypatch.setenv("ROVE_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.delenv("ROVE_DATA_DIR", raising=False)
+    monkeypatch.delenv("ROVE_OFFLINE")
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+
+        def publish(name, as_file):
+            digest = hashlib.sha256(Path(name).read_bytes()).hexdigest()
+            source = sources.Source(
+                as_file, digest, f"http://127.0.0.1:{server.server_port}/{name}"
+            )
+            monkeypatch.setattr(sources, "all_sources", lambda: [source])
+
+        yield publish
+        server.shutdown()
+
+
+def test_an_evaluation_set_downloads_once(serve):
+    Path("pairs").write_text("sun\tmoon\t30.0\nink\tgoat\t2.0\n")
+    serve("pairs", "en/men/pairs.txt")
+    assert builders.read_split("men", "all") == [("sun", "moon", 30), ("ink", "goat", 2)]
+    Path("pairs").unlink()
+    assert len(builders.read_split("men", "all")) == 2
+
+
+def test_a_corpus_downloads_and_its_files_are_recorded(serve):
+    with zipfile.ZipFile("news.zip", "w") as archive:
+        archive.writestr("top/news/spor/1.txt", "Maç bitti\r\nİki\x85gol\r\n")
+        archive.writestr("top/README.txt", "not news")
+    serve("news.zip", "raw/42bin_haber.zip")
+    corpus = load_corpus(DataConfig(("42bin_haber",)), "tr")
+    assert list(corpus.lines()) == [["maç", "bitti"], ["iki", "gol"]]
+    assert [Path(file["path"]).name for file in corpus.files] == ["42bin_haber.zip"]
+
+
+def test_a_changed_or_forbidden_download_says_what_to_do(serve, monkeypatch):
+    Path("pairs").write_text("a\tb\t1\n")
+    serve("pairs", "en/men/pairs.txt")
+    Path("pairs").write_text("tampered")
+    with pytest.raises(RoveError, match="wrong checksum"):
+        builders.read_split("men", "all")
+    monkeypatch.setenv("ROVE_OFFLINE", "1")
+    with pytest.raises(RoveError, match=r"en/men/pairs.txt is missing.*http://127.*put it at"):
+        builders.read_split("men", "all")
+
+
+class TinyReviews(tfds.core.GeneratorBasedBuilder):
+    VERSION = tfds.core.Version("1.0.0")
+
+    def _info(self):
+        features = {
+            "review": tfds.features.Text(),
+            "label": tfds.features.ClassLabel(num_classes=2),
+        }
+        return tfds.core.DatasetInfo(builder=self, features=tfds.features.FeaturesDict(features))
+
+    def _split_generators(self, dl_manager):
+        return {"train": self._generate_examples()}
+
+    def _generate_examples(self):
+        yield 0, {"review": "Good film", "label": 1}
+
+
+def test_a_tfds_name_is_a_corpus(monkeypatch, tmp_path):
+    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path))
+    with pytest.raises(RoveError, match="ROVE_OFFLINE"):
+        load_corpus(DataConfig(("tiny_reviews",)), "en")
+    monkeypatch.delenv("ROVE_OFFLINE")
+    assert list(load_corpus(DataConfig(("tiny_reviews",)), "en").lines()) == [["good", "film"]]
+
+
+def test_every_split_has_a_source_with_a_checksum():
+    import fnmatch
+
+    for pattern in (p for entry in SETS.values() for p in entry.splits.values()):
+        matches = [s for s in sources.all_sources() if fnmatch.fnmatch(s.file, pattern)]
+        assert {len(source.sha256) for source in matches} == {64}
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("name", "counts"),
+    {
+        "mrpc": [1725, 4076],
+        "snli": [3329 + 3278],
+        "sst": [1821, 872, 6920],
+        "stsb": [1500, 5749],
+        "men": [3000],
+        "toefl_spell": [6233],
+        "multilexnorm_en": [590, 2360],
+        "paraphraser": [4270],
+        "rutweetcorp": [5000],
+        "ruspellru": [2000],
+        "stsb_tr": [1500, 5749],
+        "turkqp": [3564],
+        "movie_polarity": [2 * 5331],
+        "multilexnorm_tr": [570],
+    }.items(),
+)
+def test_row_counts(name, counts):
+    entry = SETS[name]
+    assert [len(list(entry.read(*sources.fetch(p)))) for p in entry.splits.values()] == counts
+
+
+@needs_data
+@pytest.mark.parametrize("pattern", ["reuters21578/*021.sgm", "wikiextractor/*", "ru_news/*"])
+def test_raw_corpus_files_give_prose(pattern):
+    lines = list(corpora.corpus_lines(next((DATA / "raw").glob(pattern))))
+    assert len(" ".join(lines).split()) > 40_000
+    assert not [line for line in lines if line.startswith(("<doc", "</doc", "{")) or "&#" in line]

@@ -1,0 +1,124 @@
+"""Runs that are stopped, starved or shared. The slow sweep of kills is scripts/kill_test.py."""
+
+import contextlib
+import errno
+import shutil
+import signal
+import socket
+import time
+from pathlib import Path
+
+import pytest
+from conftest import TINY_FLAGS, same_weights, start
+from filelock import FileLock
+
+import rove_jax
+from rove_jax.training import pipeline, run_folder
+
+
+@pytest.fixture
+def command(corpus_file):
+    return ["train", "--config=en_bisru", "--workdir=run", "--corpus", corpus_file, *TINY_FLAGS]
+
+
+def wait_for_checkpoint(stage, process):
+    while not [p for p in Path("run/checkpoints", stage).glob("*") if p.name.isdigit()]:
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.01)
+
+
+@contextlib.contextmanager
+def two_hosts(command):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    hosts = [
+        start(*command, "--coordinator", address, "--hosts=2", f"--host-index={i}") for i in (0, 1)
+    ]
+    try:
+        yield hosts
+    finally:
+        for host in hosts:
+            host.kill()
+
+
+def test_signals_save_and_a_kill_loses_nothing(command, tiny, rove, monkeypatch):
+    monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "4")
+    for stage, number, code in [("skipgram", signal.SIGTERM, 143), ("network", signal.SIGKILL, -9)]:
+        process = start(*command, "--config.train.checkpoint_seconds=0")
+        wait_for_checkpoint(stage, process)
+        process.send_signal(number)
+        errors = process.communicate()[1]
+        assert process.returncode == code, errors
+        assert ("Repeat the command to resume" in errors) == (number == signal.SIGTERM)
+        assert "Traceback" not in errors
+    rove(*command)
+    assert same_weights(rove_jax.load("run"), tiny)
+
+
+def fail_at(monkeypatch, failing_step, effect):
+    """Has `effect` choose the learning rate of one step."""
+    usual = pipeline.learning_rate
+    monkeypatch.setattr(
+        pipeline,
+        "learning_rate",
+        lambda step, *rest: (step == failing_step and effect()) or usual(step, *rest),
+    )
+
+
+def test_ctrl_c_saves_and_the_run_resumes_on_one_device(command, tiny, monkeypatch):
+    fail_at(monkeypatch, 20, lambda: signal.raise_signal(signal.SIGINT))
+    assert rove_jax.cli.main(list(map(str, command))) == 130
+    assert Path("run/checkpoints/network/32").is_dir()
+    process = start(*command)
+    errors = process.communicate()[1]
+    assert "1 x cpu" in errors
+    assert "Resuming network at step 32" in errors
+    assert same_weights(rove_jax.load("run"), tiny, atol=1e-3)
+
+
+def test_nan_stops_training_and_the_last_good_checkpoint_stays(command, rove, tiny, monkeypatch):
+    with monkeypatch.context() as patch:
+        fail_at(patch, 46, lambda: float("nan"))
+        assert "NaN" in rove(*command, "--config.train.checkpoint_seconds=0", fails=True)
+    assert sorted(path.name for path in Path("run/checkpoints/network").iterdir()) == ["16", "32"]
+    rove(*command)
+    assert same_weights(rove_jax.load("run"), tiny)
+
+
+def test_a_full_disk_loses_no_checkpoint(command, rove, tiny_run, tiny, monkeypatch):
+    def fill(path, arrays):
+        Path(f"{path}.orbax-checkpoint-tmp").mkdir()
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    shutil.copytree(tiny_run, "run")
+    before = sorted(Path("run/checkpoints").rglob("*"))
+    monkeypatch.setattr(run_folder, "save_arrays", fill)
+    assert "disk full" in rove(*command, "--config.train.words=5e4", fails=True)
+    assert sorted(Path("run/checkpoints").rglob("*")) == before
+    assert same_weights(rove_jax.load("run"), tiny)
+
+
+def test_a_second_process_is_refused(command, rove):
+    with FileLock("run/.lock"):
+        assert "Another process" in rove(*command, fails=True)
+
+
+def test_one_of_several_hosts_needs_the_flag(command, rove, monkeypatch):
+    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "4")
+    assert "--distributed" in rove(*command, fails=True)
+
+
+def test_two_hosts_survive_a_death_and_match_one_process(command, tiny):
+    with two_hosts([*command, "--config.train.checkpoint_seconds=0"]) as (first, second):
+        wait_for_checkpoint("network", first)
+        second.kill()
+        errors = first.communicate(timeout=100)[1]
+        assert first.returncode != 0
+        assert "another host" in errors
+    with two_hosts(command) as hosts:
+        errors = [host.communicate(timeout=200)[1] for host in hosts]
+        assert [host.returncode for host in hosts] == [0, 0], errors
+    assert "on 2 hosts" in errors[0]
+    assert "Resuming network" in errors[0]
+    assert same_weights(rove_jax.load("run"), tiny, atol=1e-3)

@@ -1,0 +1,175 @@
+import dataclasses
+import typing
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import nnx
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rove_jax.config import Encoder, ModelConfig
+from rove_jax.inference import spelling_features
+from rove_jax.model.bme import SPARE_COLUMNS
+from rove_jax.model.encoders import build_encoder
+from rove_jax.model.layers import dropout
+from rove_jax.model.lstm import lstm_recurrence
+from rove_jax.model.products import product
+from rove_jax.model.scan import METHODS, linear_recurrence
+
+ALPHABET = "abcfimnort"
+SMALL = ModelConfig(encoder_width=4, encoder_layers=2, precision="float32")
+
+
+def normal(*shape):
+    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def bme(words, n_begin=3, n_end=3, buckets=0):
+    config = ModelConfig(n_begin=n_begin, n_end=n_end, ngram_buckets=buckets)
+    return spelling_features(words, ALPHABET, config)
+
+
+def reference_bme(word, n_begin, n_end):
+    blocks = np.zeros((n_begin + 1 + n_end, len(ALPHABET) + SPARE_COLUMNS))
+    for row, letter in enumerate(word[:n_begin]):
+        blocks[row, ALPHABET.index(letter)] = 1
+    for letter in word:
+        blocks[n_begin, ALPHABET.index(letter)] += 1
+    for row, letter in enumerate(word[::-1][:n_end], 1):
+        blocks[-row, ALPHABET.index(letter)] = 1
+    return blocks.ravel()
+
+
+@pytest.mark.parametrize("sizes", [(3, 3), (0, 0), (5, 1)])
+@given(words=st.lists(st.text(ALPHABET, min_size=1, max_size=30), min_size=1, max_size=40))
+def test_bme_matches_the_definition(sizes, words):
+    np.testing.assert_array_equal(bme(words, *sizes), [reference_bme(w, *sizes) for w in words])
+
+
+def test_bme_ignores_inner_order_and_ngrams_do_not():
+    assert np.array_equal(*bme(["information", "informtaion"]))
+    assert np.array_equal(*bme(["information", "infromation"]))
+    first, second = bme(["information", "infromation"], buckets=512)[:, -512:]
+    assert first.sum() == second.sum() == 10 + 11
+    assert 10 < first @ second < first @ first
+
+
+def test_counts_do_not_wrap():
+    assert bme(["a" * 300, "b" * 70_000]).max(axis=1).tolist() == [300, 70_000]
+
+
+def test_characters_outside_the_alphabet_differ():
+    emoji = [chr(code) for code in range(0x1F300, 0x1FB00)]
+    assert len(np.unique(bme(emoji), axis=0)) == len(emoji)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("method", METHODS)
+def test_scan_matches_a_numpy_loop_in_value_and_gradient(method, reverse):
+    decay, drive, weights = normal(3, 19, 2).astype(np.float64)
+    decay = sigmoid(decay)
+
+    def loop(decay, drive):
+        states, state = np.zeros_like(drive), 0
+        for t in range(len(drive))[:: -1 if reverse else 1]:
+            states[t] = state = decay[t] * state + drive[t]
+        return states
+
+    states, pull = jax.vjp(lambda a, b: linear_recurrence(a, b, reverse, method), decay, drive)
+    np.testing.assert_allclose(states, loop(decay, drive), atol=1e-5)
+    nudges = 1e-6 * np.eye(decay.size).reshape(-1, *decay.shape)
+    base = loop(decay, drive)
+    expected = [
+        [np.sum(weights * (loop(decay + nudge, drive) - base)) / 1e-6 for nudge in nudges],
+        [np.sum(weights * (loop(decay, drive + nudge) - base)) / 1e-6 for nudge in nudges],
+    ]
+    np.testing.assert_allclose(np.reshape(pull(jnp.float32(weights)), (2, -1)), expected, atol=1e-4)
+
+
+def test_scan_keeps_float32_state_under_bfloat16_inputs():
+    ones = jnp.ones((1000, 1), jnp.bfloat16)
+    assert linear_recurrence(ones, ones)[-1, 0] == 1000
+
+
+def test_sru_matches_its_equations():
+    config = dataclasses.replace(SMALL, encoder="sru", encoder_layers=1)
+    encoder, x = build_encoder(4, config, nnx.Rngs(0)), normal(6, 1, 4)
+    w, w_f, w_r = np.split(np.asarray(encoder.layers[0].gates.kernel[...]), 3, axis=1)
+    c, expected = 0, []
+    for x_t in x:
+        f, r = sigmoid(x_t @ w_f), sigmoid(x_t @ w_r)
+        c = f * c + (1 - f) * (x_t @ w)
+        expected.append(r * np.tanh(c) + (1 - r) * x_t)
+    np.testing.assert_allclose(encoder(x, jnp.ones((6, 1), int)), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_lstm_matches_automatic_differentiation_of_a_loop(reverse):
+    keep = np.float32([1, 1, 0, 1, 1])[:, None, None] * np.ones((1, 2, 1), np.float32)
+
+    def loop(drive, kernel):
+        h = c = jnp.zeros((2, 3))
+        outputs = {}
+        for t in range(5)[:: -1 if reverse else 1]:
+            i, f, g, o = jnp.split(drive[t] + (h * keep[t]) @ kernel, 4, axis=-1)
+            c = jax.nn.sigmoid(f + 1) * c * keep[t] + jax.nn.sigmoid(i) * jnp.tanh(g)
+            outputs[t] = h = jax.nn.sigmoid(o) * jnp.tanh(c)
+        return jnp.stack([outputs[t] for t in range(5)])
+
+    def value_and_gradients(function):
+        value, pull = jax.vjp(function, normal(5, 2, 12), normal(3, 12))
+        return value, *pull(normal(5, 2, 3))
+
+    ours = value_and_gradients(lambda d, k: lstm_recurrence(d, k, keep, reverse, "float32"))
+    for found, expected in zip(ours, value_and_gradients(jax.jit(loop)), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", typing.get_args(Encoder))
+def test_encoders_read_their_own_passage_and_nothing_else(name):
+    encoder = build_encoder(6, dataclasses.replace(SMALL, encoder=name), nnx.Rngs(0))
+    run = jax.jit(lambda x, passage: encoder(x[:, None], passage[:, None])[:, 0])
+    x = normal(12, 6)
+    packed = run(x, np.repeat([1, 2, 3, 0], [3, 5, 2, 2]))[3:8]
+    alone = run(x[3:8], np.ones(5, int))
+    np.testing.assert_allclose(packed, alone, atol=1e-5)
+
+    changed = run(x[3:8] + 3 * (np.arange(5) == 2)[:, None], np.ones(5, int))
+    reached = np.abs(changed - alone).max(axis=1) > 0
+    assert reached[:2].any() == (name not in ("none", "sru", "lstm"))
+    assert reached[3:].any() == (name != "none")
+
+
+@pytest.mark.parametrize(("name", "joins_early"), [("bilstm", False), ("stacked_bilstm", True)])
+def test_only_the_stacked_bilstm_joins_directions_between_layers(name, joins_early):
+    encoder = build_encoder(6, dataclasses.replace(SMALL, encoder=name), nnx.Rngs(0))
+    first_forward = jax.jit(jax.grad(lambda x: encoder(x, jnp.ones((4, 1), int))[0, 0, :4].sum()))
+    assert bool(first_forward(normal(4, 1, 6))[-1].any()) == joins_early
+
+
+@pytest.mark.parametrize("outputs", [8, 96])
+def test_bfloat16_products_are_close_in_value_and_gradient(outputs):
+    x, kernel, grad = normal(16, 64), normal(64, outputs), normal(16, outputs)
+
+    @jax.jit
+    def ours(x, kernel):
+        value, pull = jax.vjp(lambda a, b: product(a, b, "bfloat16"), x, kernel)
+        return value, *pull(grad)
+
+    for found, expected in zip(
+        ours(x, kernel), [x @ kernel, grad @ kernel.T, x.T @ grad], strict=True
+    ):
+        assert found.dtype == np.float32
+        assert np.linalg.norm(found - expected) < 0.01 * np.linalg.norm(expected)
+
+
+def test_dropout_keeps_the_mean():
+    dropped = dropout(jnp.ones((300, 301)), 0.2, jax.random.key(0))
+    assert np.mean(dropped == 0) == pytest.approx(0.2, abs=0.01)
+    assert dropped.mean() == pytest.approx(1, abs=0.01)
