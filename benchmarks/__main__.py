@@ -40,7 +40,8 @@ def main() -> None:
     if unknown := set(args.sections) - set(SECTIONS):
         parser.error(f"no section {min(unknown)}")
     print(
-        f"{describe_devices()}; {os.cpu_count()} cores; matrix products reach {matrix_rate() / 1e9:,.0f} GFLOP/s"
+        f"{describe_devices()}; {os.cpu_count()} cores; "
+        f"matrix products reach {matrix_rate() / 1e9:,.0f} GFLOP/s"
     )
     for name in args.sections or [name for name in SECTIONS if name not in _ON_REQUEST]:
         SECTIONS[name](args.rounds)

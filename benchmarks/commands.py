@@ -65,7 +65,8 @@ def embed(rounds: int) -> None:
             taken, peak = command(count)()
             rate = 2 * len(texts) / (before + seconds(lambda: model.encode(texts)))
             print(
-                f"  {count:>9,} lines: {count / taken:,.0f} lines/s, {count / taken / rate:.0%} of encode's rate, peak {peak:,.0f} MB"
+                f"  {count:>9,} lines: {count / taken:,.0f} lines/s, "
+                f"{count / taken / rate:.0%} of encode's rate, peak {peak:,.0f} MB"
             )
 
 
@@ -74,8 +75,9 @@ def _prepare(lines: Iterable[str]) -> None:
         taken, peak = _run(_PREPARE, _write(Path(name, "text"), lines), name)
         corpus = Corpus(Path(name), [])
         print(
-            f"\nPreparing {len(corpus):,} words ({len(corpus.vocabulary):,} distinct), start-up included: "
-            f"{taken:.1f} s, {len(corpus) / taken / 1e6:.1f}M words/s, peak {peak:,.0f} MB"
+            f"\nPreparing {len(corpus):,} words ({len(corpus.vocabulary):,} distinct), "
+            f"start-up included: {taken:.1f} s, {len(corpus) / taken / 1e6:.1f}M words/s, "
+            f"peak {peak:,.0f} MB"
         )
 
 

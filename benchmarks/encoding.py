@@ -17,7 +17,7 @@ _model = functools.cache(rove_jax.load)
 
 @functools.cache
 def _fasttext() -> Any:
-    """The usual 256-wide model over the corpus's words. Its speed does not depend on its weights."""
+    """The usual 256-wide model of the corpus's words. Weights do not affect its speed."""
     import fasttext
 
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
@@ -37,6 +37,7 @@ def _flops(texts: list[str]) -> float:
     """The products that the texts need if each distinct word is computed just once."""
     words, params = tokenize(texts, "en").words, _model().saved.params
     sizes = {name: sum(x.size for x in jax.tree.leaves(layer)) for name, layer in params.items()}
+    del sizes["ngrams"]  # That table is looked up, not multiplied.
     each_position = sizes.pop("encoder") + sizes.pop("output")
     return 2 * (each_position * len(words) + sum(sizes.values()) * len(set(words)))
 

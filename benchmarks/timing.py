@@ -69,7 +69,8 @@ def race(title: str, unit: str, entries: Mapping[str, Entry], rounds: int) -> No
     for (name, entry), rate in zip(entries.items(), rates, strict=True):
         line = f"  {name:<34}{np.median(rate):>13,.2f} {unit}/s  peak +{memory[name] / 1e6:,.0f} MB"
         if entry.flops:
-            line += f"  {entry.flops / entry.amount * np.median(rate) / matrix_rate():.0%} of the matrix rate"
+            share = entry.flops / entry.amount * np.median(rate) / matrix_rate()
+            line += f"  {share:.0%} of the matrix rate"
         if name != next(iter(entries)):
             ratio = rates[0] / rate
             line += f"  first is {np.median(ratio):.2f}x ({ratio.min():.2f} to {ratio.max():.2f})"

@@ -34,9 +34,10 @@ class ModelConfig:
     alphabet_size: int = _within(48, 1, 255)
     n_begin: int = _within(3, 0, 32)
     n_end: int = _within(3, 0, 32)
-    ngram_buckets: int = _within(1024, 0)
-    input_width: int = _within(384, 1)
-    word_layers: tuple[int, ...] = _within((1536,), 1)
+    ngram_buckets: int = _within(8192, 0)
+    ngram_sizes: tuple[int, ...] = _within((2, 3, 4), 2, 8)
+    input_width: int = _within(320, 1)
+    word_layers: tuple[int, ...] = _within((1280,), 1)
     word_path: bool = True
     encoder: Encoder = "bisru"
     encoder_layers: int = _within(1, 1)
@@ -57,6 +58,7 @@ class TargetsConfig:
     letters: float = _within(1.0, 0)
     begin: float = _within(1.0, 0)
     end: float = _within(0.5, 0)
+    ngrams: float = _within(0.4, 0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,8 +72,8 @@ class SkipGramConfig:
 
 @dataclasses.dataclass(frozen=True)
 class NoiseConfig:
-    typing: float = _within(0.5, 0, 1)
-    character: float = _within(0.25, 0, 1)
+    typing: float = _within(0.7, 0, 1)
+    character: float = _within(0.2, 0, 1)
     character_level: float = _within(0.2, 0, 1)
     diacritics: float = _within(0.1, 0, 1)
 
@@ -80,14 +82,14 @@ class NoiseConfig:
 class TrainConfig:
     objective: Literal["targets", "window"] = "targets"
     words: int = _within(0, 0)
-    batch_rows: int = _within(32, 1)
-    lone_share: float = _within(0.625, 0, 1)
-    lone_power: float = _within(0.5, 0, 1)
+    batch_rows: int = _within(64, 1)
+    lone_share: float = _within(0.75, 0, 1)
+    lone_power: float = _within(0.6, 0, 1)
     window: int = _within(8, 1)
     negatives: int = _within(256, 1)
-    sharp: float = _within(10.0, 0)
+    optimizer: Literal["adam", "muon"] = "muon"
     contrast: float = _within(0.1, 0)
-    learning_rate: float = _within(3e-3, 0)
+    learning_rate: float = _within(0.01, 0)
     clip_norm: float = _within(5.0, 0)
     checkpoint_seconds: float = _within(60.0, 0)
     score_every: int = _within(1000, 1)
@@ -134,6 +136,8 @@ PAPER_RECIPE = {
     "noise.diacritics": 0.0,
     "train.objective": "window",
     "train.lone_share": 0.0,
+    "train.batch_rows": 32,
+    "train.optimizer": "adam",
     "train.learning_rate": 0.002,
 }
 """What the papers' network and training change: plain layers, clean text and the window loss."""

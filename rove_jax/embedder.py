@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import os
 import sys
+import threading
 import warnings
 from collections.abc import Iterable, Iterator, Sized
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ from rove_jax.errors import RoveError
 from rove_jax.inference import Inference
 from rove_jax.model.network import Batch, Rove, assemble, params_of
 from rove_jax.neighbors import Candidates, cosine, unit
+from rove_jax.overlap import map_ahead
 from rove_jax.packing import round_up, text_rows
 from rove_jax.text.batching import as_texts, chunks
 from rove_jax.text.tokenize import Tokens, normalize_words, tokenize, tokenize_with_offsets
@@ -41,7 +43,7 @@ class Embedder:
     def __init__(self, saved: SavedModel) -> None:
         self.saved = saved
         self._inference = Inference(saved.config, saved.alphabet, saved.params)
-        self._has_warned = False
+        self._warned = threading.Lock()  # Taken by whichever thread warns, and never released.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Embedder, (self.saved,)
@@ -81,11 +83,10 @@ class Embedder:
         total = len(texts) if isinstance(texts, Sized) and not isinstance(texts, str) else None
         shown = sys.stderr is not None and sys.stderr.isatty() if progress is None else progress
         with tqdm(total=total, unit=" texts", delay=0 if progress else 2, disable=not shown) as bar:
-            for chunk in chunks(as_texts(texts), _CHUNK_CHARACTERS):
-                tokens = tokenize(chunk, self.language)
-                self._check_script(tokens.words)
-                vectors = self._inference.text_vectors(tokens)
-                bar.update(len(chunk))
+            # While the device works on one chunk, a second thread tokenises the next.
+            parts = chunks(as_texts(texts), _CHUNK_CHARACTERS)
+            for vectors in map_ahead(self._encode_chunk, parts, threads=2, depth=1):
+                bar.update(len(vectors))
                 yield unit(vectors) if normalize else vectors
 
     def encode_words(self, text: Texts) -> WordVectors:
@@ -184,6 +185,11 @@ class Embedder:
     def _own_words(self) -> Candidates:
         return self.candidates(self.words)
 
+    def _encode_chunk(self, texts: list[str]) -> np.ndarray:
+        tokens = tokenize(texts, self.language)
+        self._check_script(tokens.words)
+        return self._inference.text_vectors(tokens)
+
     def _queries(self, query: Any) -> tuple[np.ndarray, list[str], bool]:
         """(queries, dim) vectors, their texts if they came as texts, and whether there was one."""
         items = (
@@ -199,16 +205,15 @@ class Embedder:
         return np.atleast_2d(vectors), [], vectors.ndim == 1
 
     def _check_script(self, words: list[str]) -> None:
-        if self._has_warned:
+        if self._warned.locked():
             return
         sample = "".join(word[:20] for word in words[:: len(words) // 200 + 1])
         foreign = [letter not in self.saved.alphabet for letter in sample if letter.isalpha()]
-        if sum(foreign) > len(foreign) / 2:
-            self._has_warned = True
+        if sum(foreign) > len(foreign) / 2 and self._warned.acquire(blocking=False):
             warnings.warn(
                 f"This text is mostly outside the alphabet of the {self.language!r} model, so its "
                 "vectors reflect spelling only. Load or train a model for its language.",
-                stacklevel=4,
+                stacklevel=2,
             )
 
 

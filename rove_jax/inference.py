@@ -1,9 +1,7 @@
 """The network's forward pass over any amount of text, in a few fixed shapes."""
 
-import collections
 import functools
-from collections.abc import Iterable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator
 
 import jax
 import jax.numpy as jnp
@@ -12,15 +10,14 @@ import scipy.sparse
 
 from rove_jax.config import ModelConfig
 from rove_jax.model.bme import Spellings
-from rove_jax.model.network import Params, WordStates, assemble, features, outline
+from rove_jax.model.network import Params, WordStates, assemble, outline
 from rove_jax.model.products import uses_bfloat16
+from rove_jax.overlap import ahead
 from rove_jax.packing import PASSAGE_WORDS, pack_passages, spell, word_blocks
 from rove_jax.text.codes import bounds_of
 from rove_jax.text.tokenize import Tokens, number_words
 
 _MANY_ROWS = 16
-
-T = TypeVar("T")
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
@@ -35,29 +32,15 @@ def _read_context(
     return assemble(config, letters, params).read_context(x, passage)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _features(config: ModelConfig, letters: int, block: Spellings, projection: Any) -> jax.Array:
-    x = features(jax.tree.map(lambda rows: rows[0], block), config, letters)
-    return x if projection is None else x @ projection
-
-
-def spelling_features(
-    words: list[str], alphabet: str, config: ModelConfig, projection: np.ndarray | None = None
+def map_words(
+    function: Callable[[Spellings], jax.Array], words: list[str], alphabet: str
 ) -> np.ndarray:
-    """The network's (words, features) input, or its product with a (features, width) matrix."""
-    matrix, blocks = jax.device_put(projection), word_blocks(*spell(words, alphabet))
-    outputs = ((_features(config, len(alphabet), block, matrix), held) for block, held in blocks)
+    """(words, width) from a function of one flat list of spelt words."""
+    outputs = (
+        (function(jax.tree.map(lambda rows: rows[0], block)), held)
+        for block, held in word_blocks(*spell(words, alphabet))
+    )
     return np.concatenate([np.asarray(x)[: held.stop - held.start] for x, held in outputs])
-
-
-def _ahead(results: Iterable[T], depth: int = 2) -> Iterator[T]:
-    """Dispatches later blocks before an earlier one is read, so that the device stays busy."""
-    pending: collections.deque[T] = collections.deque()
-    for result in results:
-        pending.append(result)
-        if len(pending) > depth:
-            yield pending.popleft()
-    yield from pending
 
 
 def sum_runs(vectors: np.ndarray, index: np.ndarray, bounds: np.ndarray) -> np.ndarray:
@@ -90,7 +73,7 @@ class Inference:
         else:
             totals = np.zeros((len(bounds) - 1, self._config.dim), np.float32)
         if self._has_context:
-            for start, slots, context in _ahead(
+            for start, slots, context in ahead(
                 self._contexts(encoder_inputs, index, tokens.counts)
             ):
                 first, last = np.searchsorted(bounds, [start, start + len(slots) - 1], "right")
@@ -112,7 +95,7 @@ class Inference:
     def _word_states(self, words: list[str]) -> list[np.ndarray]:
         blocks = word_blocks(*spell(words, self._alphabet))
         tables: list[np.ndarray] = []
-        for states, held in _ahead((_read_words(*self._network, b), held) for b, held in blocks):
+        for states, held in ahead((_read_words(*self._network, b), held) for b, held in blocks):
             tables = tables or [np.empty((len(words), s.shape[-1]), np.float32) for s in states]
             for table, state in zip(tables, states, strict=True):
                 table[held] = np.asarray(state)[0, : held.stop - held.start]

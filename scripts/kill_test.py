@@ -58,9 +58,7 @@ def main() -> None:
                 time.sleep(0.02)
             time.sleep(rng.uniform(0, 1.5) if kill >= 3 else rng.uniform(4, 10))
             if process.poll() is not None:
-                sys.exit(
-                    f"The run ended by itself with status {process.returncode}, before kill {kill + 1}."
-                )
+                sys.exit(f"The run ended with status {process.returncode} before kill {kill + 1}.")
             process.kill()
             process.wait()
             left = [f"{path.parent.name}/{path.name}" for path in work_in(broken)]

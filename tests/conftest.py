@@ -35,9 +35,10 @@ TINY = {
     "model.encoder_width": 8,
     "model.dim": 32,
     "model.precision": "float32",
-    "skipgram.dim": 16,
+    "skipgram.dim": 8,
     "skipgram.epochs": 0.5,
     "train.batch_rows": 8,
+    "train.learning_rate": 0.02,
     "train.words": 40_000,
 }
 TINY_FLAGS = [f"--config.{name}={value}" for name, value in TINY.items()]

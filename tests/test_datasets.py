@@ -1,3 +1,4 @@
+import fnmatch
 import functools
 import hashlib
 import http.server
@@ -85,7 +86,7 @@ class TinyReviews(tfds.core.GeneratorBasedBuilder):
 
 
 def test_a_tfds_name_is_a_corpus(monkeypatch, tmp_path):
-    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path))
+    monkeypatch.setattr(tfds.core.constants, "DATA_DIR", str(tmp_path))
     with pytest.raises(RoveError, match="ROVE_OFFLINE"):
         load_corpus(DataConfig(("tiny_reviews",)), "en")
     monkeypatch.delenv("ROVE_OFFLINE")
@@ -93,8 +94,6 @@ def test_a_tfds_name_is_a_corpus(monkeypatch, tmp_path):
 
 
 def test_every_split_has_a_source_with_a_checksum():
-    import fnmatch
-
     for pattern in (p for entry in SETS.values() for p in entry.splits.values()):
         matches = [s for s in sources.all_sources() if fnmatch.fnmatch(s.file, pattern)]
         assert {len(source.sha256) for source in matches} == {64}

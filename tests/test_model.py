@@ -10,11 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rove_jax.config import Encoder, ModelConfig
-from rove_jax.inference import spelling_features
+from rove_jax.inference import map_words
+from rove_jax.model import bme as bme_module
 from rove_jax.model.bme import SPARE_COLUMNS
 from rove_jax.model.encoders import build_encoder
 from rove_jax.model.layers import dropout
 from rove_jax.model.lstm import lstm_recurrence
+from rove_jax.model.ngrams import ngram_sums
 from rove_jax.model.products import product
 from rove_jax.model.scan import METHODS, linear_recurrence
 
@@ -30,9 +32,11 @@ def sigmoid(x):
     return 1 / (1 + np.exp(-x))
 
 
-def bme(words, n_begin=3, n_end=3, buckets=0):
-    config = ModelConfig(n_begin=n_begin, n_end=n_end, ngram_buckets=buckets)
-    return spelling_features(words, ALPHABET, config)
+jitted_bme = jax.jit(bme_module.bme, static_argnums=(1, 2, 3))
+
+
+def bme(words, n_begin=3, n_end=3):
+    return map_words(lambda x: jitted_bme(x, len(ALPHABET), n_begin, n_end), words, ALPHABET)
 
 
 def reference_bme(word, n_begin, n_end):
@@ -52,12 +56,19 @@ def test_bme_matches_the_definition(sizes, words):
     np.testing.assert_array_equal(bme(words, *sizes), [reference_bme(w, *sizes) for w in words])
 
 
-def test_bme_ignores_inner_order_and_ngrams_do_not():
-    assert np.array_equal(*bme(["information", "informtaion"]))
+def test_bme_ignores_inner_order():
     assert np.array_equal(*bme(["information", "infromation"]))
-    first, second = bme(["information", "infromation"], buckets=512)[:, -512:]
-    assert first.sum() == second.sum() == 10 + 11
-    assert 10 < first @ second < first @ first
+
+
+def test_words_share_the_ngrams_that_their_strings_share():
+    def grams(word):
+        spans = [(word, 2), (f"<{word}>", 3), (f"<{word}>", 4)]
+        return [text[i : i + n] for text, n in spans for i in range(len(text) - n + 1)]
+
+    words, table = ["a", "at", "cat", "tacit", "atat", "cart"], jnp.eye(2039)
+    counts = map_words(lambda x: ngram_sums(x, table, (2, 3, 4)), words, ALPHABET)
+    shared = [[sum(map(grams(b).count, grams(a))) for a in words] for b in words]
+    np.testing.assert_array_equal(counts @ counts.T, shared)
 
 
 def test_counts_do_not_wrap():

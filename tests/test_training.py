@@ -21,9 +21,10 @@ from rove_jax.training.continuing import with_alphabet
 from rove_jax.training.corpus import load_corpus
 from rove_jax.training.devices import Devices
 from rove_jax.training.held_out import held_out_scores
+from rove_jax.training.optimizers import optimizer, orthogonalized
 from rove_jax.training.pipeline import network_stage
 from rove_jax.training.skipgram import skipgram_stage
-from rove_jax.training.step import State, make_step, optimizer
+from rove_jax.training.step import State, make_step
 from rove_jax.training.targets import Targets
 
 CONFIG = override(Config(), TINY)
@@ -211,6 +212,15 @@ def test_the_step_lowers_for_accelerators(corpus, targets, platform, monkeypatch
     text = step.trace(*arguments).lower(lowering_platforms=(platform,)).as_text()
     assert "bf16" in text
     assert "aliasing_output" in text or "buffer_donor" in text
+
+
+@pytest.mark.parametrize("shape", [(16, 40), (40, 16)])
+def test_muon_steps_along_the_nearest_orthogonal_matrix(shape):
+    x = np.random.default_rng(0).standard_normal(shape, np.float32) * np.geomspace(1, 9, shape[1])
+    left, _, right = np.linalg.svd(x, full_matrices=False)
+    step = np.asarray(orthogonalized(x, "float32"))
+    assert cos(step.ravel(), (left @ right).ravel()) > 0.97
+    assert step.std() == pytest.approx(0.2, rel=0.2)
 
 
 def test_a_finished_run_repeats_unchanged_and_extends(train, tiny, tiny_run):

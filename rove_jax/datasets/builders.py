@@ -120,9 +120,8 @@ def find_tfds(name: str) -> Any:
 
 def read_tfds(builder: Any, column: str) -> Iterator[str]:
     """The lines of a text feature in the training split: `column`, "text" or the only one."""
-    texts = [
-        name for name, feature in builder.info.features.items() if feature.np_dtype is np.object_
-    ]
+    features = builder.info.features
+    texts = [name for name, kind in features.items() if isinstance(kind, tfds.features.Text)]
     column = column or (texts[0] if len(texts) == 1 else "text")
     if column not in texts or "train" not in builder.info.splits:
         raise RoveError(

@@ -101,7 +101,7 @@ def _turkqp(path: Path) -> Iterator[Example]:
 
 
 def _movie_polarity(*paths: Path) -> Iterator[Example]:
-    return ((line, "", p.suffix == ".pos") for p in paths for line in read_lines(str(p)) if line)
+    return ((line, "", p.suffix == ".pos") for p in paths for line in read_lines(str(p)))
 
 
 SETS = {

@@ -16,7 +16,8 @@ from rove_jax.config import Config, DataConfig, override
 from rove_jax.embedder import Embedder
 from rove_jax.errors import RoveError
 from rove_jax.evaluation.tasks import Encoder
-from rove_jax.inference import spelling_features, sum_runs
+from rove_jax.inference import map_words, sum_runs
+from rove_jax.model.bme import bme
 from rove_jax.model.network import initial_params
 from rove_jax.text.codes import bounds_of
 from rove_jax.text.tokenize import number_words, tokenize
@@ -46,9 +47,9 @@ class RandomVectors:
 
 def raw_bme(model: Embedder) -> Encoder:
     """The papers' input with no network: three letters at each end and the bag of letters."""
-    config = dataclasses.replace(model.saved.config, n_begin=3, n_end=3, ngram_buckets=0)
-    features = functools.partial(spelling_features, alphabet=model.saved.alphabet, config=config)
-    return MeanOfWords(features, model.language)
+    alphabet = model.saved.alphabet
+    counts = jax.jit(functools.partial(bme, letters=len(alphabet), n_begin=3, n_end=3))
+    return MeanOfWords(lambda words: map_words(counts, words, alphabet), model.language)
 
 
 def untrained(model: Embedder) -> Embedder:

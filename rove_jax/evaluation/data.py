@@ -177,8 +177,9 @@ def _classes(
         raise RoveError(f"{path} has the labels {shown}. Name the positive one with --positive.")
     sizes = np.bincount(np.array(numbers, int))
     if task == "sentiment" and sizes.min() < FOLDS:
+        smallest = labels[numbers.index(int(sizes.argmin()))]
         raise RoveError(
-            f"The class {labels[numbers.index(int(sizes.argmin()))][:30]!r} of {path} has {sizes.min()} "
+            f"The class {smallest[:30]!r} of {path} has {sizes.min()} "
             f"rows; {FOLDS}-fold cross-validation needs {FOLDS} of each."
         )
     return numbers, note

@@ -17,18 +17,18 @@ class Spellings(NamedTuple):
     lengths: ArrayLike  # int32 (..., words); 0 for padding
 
 
-class _Places(NamedTuple):
+class Places(NamedTuple):
     word: jax.Array  # (characters,); out of range for padding, which scatters then drop
     from_start: jax.Array
     from_end: jax.Array
 
 
-def _locate(characters: jax.Array, lengths: jax.Array) -> _Places:
+def locate(characters: jax.Array, lengths: jax.Array) -> Places:
     ends = jnp.cumsum(lengths)
     word = jnp.cumsum(jnp.zeros_like(characters).at[ends].add(1, mode="drop"))
-    position = jnp.arange(len(characters))
+    position = jnp.arange(characters.size)
     start, end = (edge.at[word].get(mode="clip") for edge in (ends - lengths, ends))
-    return _Places(word, position - start, end - 1 - position)
+    return Places(word, position - start, end - 1 - position)
 
 
 def spare_columns(codes: ArrayLike) -> tuple[jax.Array, jax.Array, jax.Array]:
@@ -46,44 +46,25 @@ def spare_columns(codes: ArrayLike) -> tuple[jax.Array, jax.Array, jax.Array]:
     )
 
 
-def feature_count(letters: int, n_begin: int, n_end: int, ngram_buckets: int = 0) -> int:
-    return (n_begin + 1 + n_end) * (letters + SPARE_COLUMNS) + ngram_buckets
+def feature_count(letters: int, n_begin: int, n_end: int) -> int:
+    return (n_begin + 1 + n_end) * (letters + SPARE_COLUMNS)
 
 
-def bme(
-    spellings: Spellings, letters: int, n_begin: int, n_end: int, ngram_buckets: int = 0
-) -> jax.Array:
-    """float32 (words, features) for one flat list of words: B, M, E, then any n-grams.
+def bme(spellings: Spellings, letters: int, n_begin: int, n_end: int) -> jax.Array:
+    """float32 (words, features) for one flat list of words: B, M and E.
 
     B is one-hot and left-aligned, M counts the whole word, and E is one-hot and right-aligned.
     They overlap in short words: "to" has B = (t, o, -) and E = (-, t, o).
-
-    Hashed letter pairs and triples give back some of the order that M discards. Triples include
-    the word's edges: "cat" has ca, at, <ca, cat and at>.
     """
     characters, lengths = map(jnp.asarray, spellings)
-    word, from_start, from_end = _locate(characters, lengths)
+    word, from_start, from_end = locate(characters, lengths)
     codes, place, block = characters >> 8, (characters & 255) - 1, letters + SPARE_COLUMNS
     begin, middle, end = (jnp.where(place >= 0, place, letters + c) for c in spare_columns(codes))
-    size = feature_count(letters, n_begin, n_end, ngram_buckets)  # A column this large is dropped.
+    size = feature_count(letters, n_begin, n_end)  # A column this large is dropped.
     columns = [
         jnp.where(from_start < n_begin, from_start * block + begin, size),
         n_begin * block + middle,
         jnp.where(from_end < n_end, (n_begin + n_end - from_end) * block + end, size),
     ]
-    if ngram_buckets:
-        before = jnp.where(from_start > 0, jnp.roll(codes, 1), 0)
-        after = jnp.where(from_end > 0, jnp.roll(codes, -1), 0)
-        first = size - ngram_buckets
-        columns.append(jnp.where(from_end > 0, first + _hash([codes, after], ngram_buckets), size))
-        columns.append(first + _hash([before, codes, after], ngram_buckets))
-    counts = jnp.zeros((len(lengths), size), jnp.float32)
+    counts = jnp.zeros((lengths.size, size), jnp.float32)
     return counts.at[word[:, None], jnp.stack(columns, axis=1)].add(1.0, mode="drop")
-
-
-def _hash(parts: list[jax.Array], buckets: int) -> jax.Array:
-    mixed = jnp.zeros_like(parts[0], jnp.uint32)
-    for part in parts:
-        mixed = (mixed + part.astype(jnp.uint32) + 1) * jnp.uint32(0x9E3779B1)
-        mixed ^= mixed >> 15
-    return (mixed % buckets).astype(jnp.int32)

@@ -59,7 +59,7 @@ def _backward(
     steps = (grad, gates, cells, keep)
     to_drive = jax.lax.scan(retreat, (zeros, zeros), steps, reverse=not reverse)[1]
     inputs = (shifted(outputs, -1 if reverse else 1) * keep).reshape(-1, outputs.shape[-1])
-    to_kernel = product(transposed(inputs), to_drive.reshape(len(inputs), -1), precision)
+    to_kernel = product(transposed(inputs), to_drive.reshape(inputs.shape[0], -1), precision)
     return to_drive, to_kernel, None
 
 

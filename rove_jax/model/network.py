@@ -14,6 +14,7 @@ from rove_jax.config import ModelConfig
 from rove_jax.model.bme import Spellings, bme, feature_count
 from rove_jax.model.encoders import build_encoder, encoder_outputs
 from rove_jax.model.layers import Dense, dropout
+from rove_jax.model.ngrams import ngram_sums
 
 Params = dict[str, Any]
 """The network's weights as nested plain dicts with string keys."""
@@ -22,6 +23,8 @@ Params = dict[str, Any]
 _FULL_LENGTH = 20
 # Word-path outputs start small, and move at a pace that suits vectors of about unit length.
 _OUTPUT_SCALE = 0.05
+# An n-gram that training seldom meets should add little to a word.
+_NGRAM_SCALE = 0.05
 
 
 class Batch(NamedTuple):
@@ -36,11 +39,6 @@ class WordStates(NamedTuple):
 
     vector: jax.Array  # (..., dim), or (..., 0) without a word path
     encoder_input: jax.Array  # (..., width), or (..., 0) if the vector is all there is
-
-
-def features(spellings: Spellings, config: ModelConfig, letters: int) -> jax.Array:
-    """float32 (words, features) for a flat list of words: BME, then hashed n-grams."""
-    return bme(spellings, letters, config.n_begin, config.n_end, config.ngram_buckets)
 
 
 def _unit_variance(x: jax.Array) -> jax.Array:
@@ -58,10 +56,13 @@ class Rove(nnx.Module):
     def __init__(self, config: ModelConfig, letters: int, *, rngs: nnx.Rngs) -> None:
         self.config, self.letters = config, letters
         dense = functools.partial(Dense, precision=config.precision, rngs=rngs)
-        inputs = feature_count(letters, config.n_begin, config.n_end, config.ngram_buckets)
+        inputs = feature_count(letters, config.n_begin, config.n_end)
         widths = (config.input_width, *config.word_layers)
         # About 25 features are set in a word, however many there are.
         self.input = dense(inputs, config.input_width, gain=inputs / 25)
+        if config.ngram_buckets:
+            shape = (config.ngram_buckets, config.input_width)
+            self.ngrams = nnx.Param(_NGRAM_SCALE * jax.random.normal(rngs.params(), shape))
         self.word_layers = nnx.List([dense(a, b) for a, b in itertools.pairwise(widths)])
         self.has_context = config.encoder != "none" or not config.word_path
         width = widths[-1]
@@ -92,8 +93,12 @@ class Rove(nnx.Module):
 
     def read_words(self, spellings: Spellings) -> WordStates:
         """(rows, steps, ...) states from (rows, ...) spellings."""
-        x = jax.vmap(lambda row: features(row, self.config, self.letters))(spellings)
-        hidden = x = self.input(x)
+        config = self.config
+        counts = jax.vmap(lambda row: bme(row, self.letters, config.n_begin, config.n_end))
+        x = self.input(counts(spellings))
+        if config.ngram_buckets:
+            table = self.ngrams[...]
+            x += jax.vmap(lambda row: ngram_sums(row, table, config.ngram_sizes))(spellings)
         if self.config.word_path:
             hidden = x = _unit_variance(x)
         else:

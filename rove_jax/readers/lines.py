@@ -70,9 +70,8 @@ def read_pieces(path: str, encoding: str, size: int) -> Iterator[str]:
         with open_bytes(path) as stream:
             text = io.TextIOWrapper(stream, encoding)
             first = text.readline(size).removeprefix("\ufeff")
-            if (first.count("\0") > 1 and first.count("\0") * 3 > len(first)) or first[
-                -2:
-            ] == "\0\n":
+            # UTF-16 without its mark can be valid UTF-8, with a zero for every other character.
+            if first.count("\0") > max(1, len(first) / 3) or first.endswith("\0\n"):
                 raise UnicodeError("it is full of zero bytes")
             yield from itertools.chain(filter(None, [first]), iter(lambda: text.readline(size), ""))
     except UnicodeError as error:

@@ -135,12 +135,15 @@ def _typing(codes: np.ndarray, level: np.ndarray, typist: Typist) -> Edited:
     twin = twins[np.searchsorted(twins, starts)]
 
     drawn = rng.choice(len(_SLIPS), len(starts), p=list(_SLIPS.values()))
+    # Leaving out an apostrophe is by far the likeliest slip in a word that has one.
+    has_apostrophe = (codes[ends] == ord("'")) & (rng.random(len(starts)) < 0.7)
+    drawn[has_apostrophe] = list(_SLIPS).index("merge")
     possible = {
         "sound": sounds.covers(codes[anywhere]),
         "key": keys.covers(codes[anywhere]),
         "swap": (lengths > 1) & (codes[not_last] != codes[not_last + 1]),
         "undouble": twin < ends,
-        "merge": (codes[ends] == SPACE) & (level[ends] > 0),
+        "merge": has_apostrophe | ((codes[ends] == SPACE) & (level[ends] > 0)),
         "split": lengths > 3,
     }
     slip = {name: (drawn == i) & possible.get(name, True) for i, name in enumerate(_SLIPS)}
@@ -199,7 +202,7 @@ def add_noise(
     """The texts with errors of one of `KINDS`, at a level from 0 to 1.
 
     >>> add_noise(["a robust vector"], 1.0, kind="shuffle", seed=1)
-    ['a rbuost vtceor']
+    ['a rousbt vocter']
     """
     if kind not in KINDS:
         raise RoveError(f"Unknown noise {kind!r}; choose from {', '.join(KINDS)}.")

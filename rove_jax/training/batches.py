@@ -19,6 +19,8 @@ from rove_jax.training.devices import group_rows
 from rove_jax.training.targets import Targets
 
 _LONGEST_WORD = 40
+_COMMON_WORDS = 20_000  # A lone word of this rank is spared noise half the time.
+_LEAST_EXPOSURE = 0.25
 
 
 class Examples(NamedTuple):
@@ -46,6 +48,11 @@ class Sampler:
         self._rows[self._numbers] = np.arange(len(self._numbers))
         weights = counts[self._numbers] ** config.train.lone_power
         self._cumulative = np.cumsum(weights / weights.sum())
+        # Rare words are drawn far more often than they occur. Were they as noisy as common ones,
+        # the network would learn to read a common word's misspelling as a rare word's.
+        own = counts[self._numbers]
+        half = np.sort(own)[-_COMMON_WORDS] if len(own) > _COMMON_WORDS else 0
+        self._exposure = np.maximum(own / (own + half + 1e-9), _LEAST_EXPOSURE)
         self._group_rows = group_rows(config.train.batch_rows)
         self._text_rows = self._group_rows - round(config.train.lone_share * self._group_rows)
         lengths = np.minimum(self._vocabulary.lengths, _LONGEST_WORD)
@@ -69,24 +76,29 @@ class Sampler:
         codes, lengths = self._vocabulary.spell(words, _LONGEST_WORD)
         codes = np.insert(codes, np.cumsum(lengths), SPACE)
         owner, passage = np.repeat(np.arange(len(words)), lengths + 1), np.cumsum(starts)
+        is_spared = np.zeros((self._group_rows, BLOCK_WORDS), bool)
+        is_spared[self._text_rows :] = rng.random(shape) > self._exposure[drawn]
         levels = [
-            (kind, level[passage - 1][owner]) for kind, level in self._levels(passage[-1], rng)
+            (kind, np.where(is_spared.ravel(), 0, level[passage - 1])[owner])
+            for kind, level in self._levels(np.bincount(passage)[1:], rng)
         ]
         between_passages = np.cumsum(lengths + 1)[np.roll(starts, -1)] - 1
         for _, level in levels:
             level[between_passages] = 0
         codes, origin = corrupt(codes, levels, Typist(self._config.language, self._letters, rng))
+        # A letter inserted after a space starts the next word, so the space counts with that word.
+        owner = np.append(owner[1:], owner[-1])
         return self._examples(codes, owner[origin], words, passage)
 
-    def _levels(self, passages: int, rng: np.random.Generator) -> list[tuple[str, np.ndarray]]:
-        """A (passages,) level for each kind of noise. What is left over stays clean."""
+    def _levels(self, sizes: np.ndarray, rng: np.random.Generator) -> list[tuple[str, np.ndarray]]:
+        """Each kind of noise with a level for passages of (passages,) sizes. Some stay clean."""
         noise = self._config.noise
-        kind, strength, bare, again = rng.random((4, passages), np.float32)
+        kind, strength, bare, again = rng.random((4, len(sizes)), np.float32)
         is_typed, is_garbled = kind < noise.typing, kind >= 1 - noise.character
         return [
             ("diacritics", (bare < noise.diacritics).astype(np.float32)),
-            ("typing", is_typed * np.minimum(0.1 + 1.4 * strength, 1)),
-            ("typing", is_typed * (again < 0.3) * strength),
+            ("typing", is_typed * np.where(sizes == 1, 1, strength)),
+            ("typing", is_typed * (again < 0.4) * strength),
             ("character", is_garbled * strength * noise.character_level),
         ]
 

@@ -19,7 +19,6 @@ def with_alphabet(model: SavedModel, alphabet: str) -> SavedModel:
         number * block + np.concatenate([np.arange(old), old + spare, np.arange(old, block)])
         for number, spare in enumerate(spares)
     ]
-    rows.append(len(spares) * block + np.arange(config.ngram_buckets))
     layer = model.params["input"]
     params = {**model.params, "input": {**layer, "kernel": layer["kernel"][np.concatenate(rows)]}}
     return dataclasses.replace(model, alphabet=alphabet, params=params)

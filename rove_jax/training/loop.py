@@ -8,7 +8,6 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -18,6 +17,7 @@ from tqdm import tqdm
 
 from rove_jax.config import TrainConfig
 from rove_jax.errors import RoveError
+from rove_jax.overlap import map_ahead
 from rove_jax.training.devices import Devices, on_any_host
 from rove_jax.training.run_folder import RunFolder
 
@@ -67,12 +67,7 @@ def _deferred_signals() -> Iterator[list[int]]:
 
 def prefetched(make: Callable[[int], Any], steps: range) -> Iterator[Any]:
     # On a CPU, more threads would only take cores from the step.
-    with ThreadPoolExecutor(1 if jax.default_backend() == "cpu" else 4) as pool:
-        pending = collections.deque(pool.submit(make, step) for step in steps[:_BATCHES_AHEAD])
-        for step in steps[_BATCHES_AHEAD:]:
-            pending.append(pool.submit(make, step))
-            yield pending.popleft().result()
-        yield from (future.result() for future in pending)
+    return map_ahead(make, steps, 1 if jax.default_backend() == "cpu" else 4, _BATCHES_AHEAD)
 
 
 def _diverged(step: int) -> RoveError:
@@ -118,11 +113,13 @@ def run_stage(stage: Stage, run: RunFolder, devices: Devices, config: TrainConfi
                 if saves:
                     run.save(stage.name, step, on_host)
                     saved_at = time.monotonic()
-                if stops:
-                    message = f"Saved at step {step:,}. Repeat the command to resume."
-                    raise Interrupted(message, signals[0] if signals else signal.SIGTERM)
-                if run.writes and (scores or is_last):
+                if run.writes and (scores or is_last) and not stops:
                     progress.report(step, stage.score(on_host))
+            if stops:
+                break
+    if on_any_host(bool(signals))[0]:
+        message = f"Saved at step {step:,}. Repeat the command to resume."
+        raise Interrupted(message, signals[0] if signals else signal.SIGTERM)
     return on_host
 
 

@@ -50,8 +50,8 @@ def target_loss(
 
     units, goals = _unit(vectors), _unit(jnp.asarray(targets))
     cosines, allowed = _negative_cosines(units, goals, sources[..., 0], is_real, config)
-    positive = config.train.sharp * jnp.sum(units * goals, axis=-1)
-    negative = jnp.where(allowed, jnp.exp(config.train.sharp * cosines), 0).sum(axis=-1)
+    positive = _SHARPNESS * jnp.sum(units * goals, axis=-1)
+    negative = jnp.where(allowed, jnp.exp(_SHARPNESS * cosines), 0).sum(axis=-1)
     losses += config.train.contrast * (jnp.log(jnp.exp(positive) + negative) - positive)
     return _mean(losses, is_real)
 

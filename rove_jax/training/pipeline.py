@@ -25,9 +25,10 @@ from rove_jax.training.corpus import BLOCK_WORDS, Corpus, Vocabulary, load_corpu
 from rove_jax.training.devices import Devices, describe_devices, on_any_host, refuse_lone_host
 from rove_jax.training.held_out import held_out_scores
 from rove_jax.training.loop import Stage, run_stage, say
+from rove_jax.training.optimizers import learning_rate, optimizer
 from rove_jax.training.run_folder import RunFolder
 from rove_jax.training.skipgram import learn_meanings
-from rove_jax.training.step import State, learning_rate, make_step, optimizer
+from rove_jax.training.step import State, make_step
 from rove_jax.training.targets import Targets
 
 _NEIGHBOUR_WORDS = 40_000
@@ -43,7 +44,7 @@ def run_training(config: Config, corpus: Corpus | None = None) -> SavedModel:
     if config.train.batch_rows % devices.count:
         raise RoveError(
             f"{devices.count} devices cannot share {config.train.batch_rows} rows. Set "
-            f"train.batch_rows to a multiple of {devices.count}, such as {32 * devices.count}."
+            f"train.batch_rows to a multiple of {devices.count}, such as {64 * devices.count}."
         )
     base = read_model(config.init_from) if config.init_from else None
     config = _shaped_like(base, config) if base else config
@@ -97,8 +98,7 @@ def network_stage(
     devices: Devices,
 ) -> Stage:
     rows = config.train.batch_rows
-    # By default, enough to meet each word of the vocabulary a few hundred times.
-    budget = config.train.words or min(max(30 * len(corpus), 50_000), 20_000_000)
+    budget = config.train.words or min(max(30 * len(corpus), 200_000), 5_000_000)
     steps = math.ceil(budget / (rows * BLOCK_WORDS))
     peak = config.train.learning_rate * (_CONTINUING_RATE if config.init_from else 1)
     sampler = Sampler(corpus, targets, alphabet, config)
@@ -122,8 +122,8 @@ def network_stage(
 def _shaped_like(base: SavedModel, config: Config) -> Config:
     if config.model not in (ModelConfig(), base.config) or config.language != base.language:
         raise RoveError(
-            f"init_from={config.init_from} fixes the network and the language. Leave model.* unset, "
-            f"and set language={base.language}."
+            f"init_from={config.init_from} fixes the network and the language. Leave model.* "
+            f"unset, and set language={base.language}."
         )
     return override(config, {"model": dataclasses.asdict(base.config)})
 

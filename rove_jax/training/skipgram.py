@@ -77,7 +77,7 @@ def skipgram_stage(corpus: Corpus, numbers: np.ndarray, config: Config, devices:
     ratio = max(settings.subsample * len(corpus), 50) / counts[numbers]
     survival = np.zeros(len(counts), np.float32)
     survival[numbers] = np.minimum(np.sqrt(ratio) + ratio, 1)
-    rows = config.train.batch_rows * 2
+    rows = config.train.batch_rows
     groups, room = rows // group_rows(rows), group_rows(rows) * _ROW_WORDS
     blocks = math.ceil(room * len(corpus) / (survival @ counts) / BLOCK_WORDS)
     words_a_step = groups * blocks * BLOCK_WORDS

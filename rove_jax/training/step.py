@@ -10,22 +10,12 @@ from rove_jax.model.network import Params, assemble
 from rove_jax.training.batches import Examples
 from rove_jax.training.devices import Devices
 from rove_jax.training.objectives import OBJECTIVES
+from rove_jax.training.optimizers import optimizer
 
 
 class State(NamedTuple):
     params: Params
     optimizer: optax.OptState
-
-
-def optimizer(config: Config) -> optax.GradientTransformation:
-    """Without the learning rate, which the step takes as a number so that a budget can grow."""
-    clip = [optax.clip_by_global_norm(config.train.clip_norm)] if config.train.clip_norm else []
-    return optax.chain(*clip, optax.scale_by_adam(b2=0.99))
-
-
-def learning_rate(step: int, steps: int, peak: float) -> float:
-    """A short warm-up, then a straight line to zero."""
-    return peak * min((step + 1) / min(100, steps / 10 + 1), 1 - step / steps)
 
 
 def make_step(config: Config, letters: int, devices: Devices) -> Any:

@@ -1,16 +1,20 @@
 """The vector that the network should give each clean word: its meaning plus its spelling."""
 
 import dataclasses
+import functools
 import itertools
 import math
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from rove_jax.checkpoint import SavedModel
 from rove_jax.config import Config
 from rove_jax.errors import RoveError
-from rove_jax.inference import Inference, spelling_features
-from rove_jax.model.bme import SPARE_COLUMNS
+from rove_jax.inference import Inference, map_words
+from rove_jax.model.bme import SPARE_COLUMNS, Spellings, bme
+from rove_jax.model.ngrams import ngram_sums
 from rove_jax.neighbors import unit
 from rove_jax.readers.vectors import read_vectors
 from rove_jax.text.batching import chunks
@@ -67,7 +71,8 @@ def _meaning_vectors(vectors: np.ndarray, counts: np.ndarray, width: int) -> np.
     vectors = unit(vectors)
     vectors -= weights @ vectors
     variances, axes = np.linalg.eigh((vectors.T * weights) @ vectors)
-    scales = np.maximum(variances, 1e-2 * variances.mean() + 1e-12) ** -_WHITENING
+    # The floor keeps the faint axes of a small corpus, which are noise, from being blown up.
+    scales = np.maximum(variances, 0.05 * variances.max() + 1e-12) ** -_WHITENING
     return unit(vectors @ (axes * scales)[:, ::-1][:, :width])
 
 
@@ -78,12 +83,20 @@ def _spelling_vectors(words: list[str], alphabet: str, config: Config, width: in
     """
     model, targets, block = config.model, config.targets, len(alphabet) + SPARE_COLUMNS
     weights = np.repeat(
-        [targets.begin, targets.letters, targets.end, 1],
+        np.array([targets.begin, targets.letters, targets.end, targets.ngrams], np.float32),
         [model.n_begin * block, block, model.n_end * block, model.ngram_buckets],
     )
-    shape = (len(weights), width)
-    projection = np.random.default_rng(config.seed).standard_normal(shape) * weights[:, None]
-    return unit(spelling_features(words, alphabet, model, projection.astype(np.float32)))
+    rows = np.random.default_rng(config.seed).standard_normal((len(weights), width), np.float32)
+
+    @jax.jit
+    def project(rows: jax.Array, spellings: Spellings) -> jax.Array:
+        counts = bme(spellings, len(alphabet), model.n_begin, model.n_end)
+        kernel, table = jnp.split(rows, [counts.shape[1]])
+        ngrams = ngram_sums(spellings, table, model.ngram_sizes) if len(table) else 0
+        return counts @ kernel + ngrams
+
+    on_device = jnp.asarray(rows * weights[:, None])
+    return unit(map_words(functools.partial(project, on_device), words, alphabet))
 
 
 def _trust(counts: np.ndarray) -> np.ndarray:
@@ -92,7 +105,10 @@ def _trust(counts: np.ndarray) -> np.ndarray:
 
 def _importance(counts: np.ndarray, total: int, config: Config) -> np.ndarray:
     """(words, 1) smooth inverse frequency (Arora et al., 2017), so that pooling is a plain mean."""
-    rarity = max(config.targets.rarity, 20 / total)
+    # Where there are few different words all are frequent; the typical one keeps half its length.
+    ranked = np.sort(counts)
+    typical = ranked[np.searchsorted(np.cumsum(ranked), ranked.sum() / 2)]
+    rarity = max(config.targets.rarity, typical / total)
     return (rarity / (rarity + counts / total)).astype(np.float32)[:, None]
 
 
