@@ -13,6 +13,7 @@ from benchmarks.timing import Entry, available, race, seconds
 from rove_jax.allocator import keep_freed_memory
 from rove_jax.config import PAPER_RECIPE, Config, override
 from rove_jax.model.network import initial_params
+from rove_jax.model.products import uses_bfloat16
 from rove_jax.text.alphabet import choose_alphabet
 from rove_jax.training.corpus import BLOCK_WORDS, Corpus, write_corpus
 from rove_jax.training.devices import Devices
@@ -67,12 +68,14 @@ def training_steps(rounds: int) -> None:
         write_corpus(sentences(50_000), "en", Path(folder), "sentences")
         corpus = Corpus(Path(folder), [])
         for encoder, peers in {
-            "bisru": [("bisru", False), ("stacked_bilstm", True)],
-            "stacked_bilstm": [("stacked_bilstm", True)],
-            "cnn": [("cnn", True)],
+            "bisru": ["bisru", "stacked_bilstm"],
+            "stacked_bilstm": ["stacked_bilstm"],
+            "cnn": ["cnn"],
         }.items():
             makers = {f"RoVe {encoder}": functools.partial(best, _ours, corpus, encoder)}
-            for name, autocast in peers:
-                title = f"PyTorch {name}" + (", bfloat16" if autocast else " (sru)")
+            for name in peers:
+                # The sru package has no bfloat16 kernel, and emulated bfloat16 is slower.
+                autocast = name != "bisru" and uses_bfloat16("auto")
+                title = f"PyTorch {name}" + (", bfloat16" if autocast else "")
                 makers[title] = functools.partial(best, _theirs, name, autocast)
             race(f"Training step, {encoder}", "words", available(makers), rounds)

@@ -18,6 +18,7 @@ from rove_jax.text.codes import bounds_of
 from rove_jax.text.tokenize import Tokens, number_words
 
 _MANY_ROWS = 16
+_FEW_RUNS = 512  # Sentences usually fit, and then the output layer runs on an eighth of the rows.
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
@@ -25,11 +26,19 @@ def _read_words(config: ModelConfig, letters: int, params: Params, block: Spelli
     return assemble(config, letters, params).read_words(block)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _read_context(
-    config: ModelConfig, letters: int, params: Params, x: jax.Array, passage: jax.Array
+@functools.partial(jax.jit, static_argnums=(0, 1, 3))
+def _sum_contexts(
+    config: ModelConfig, letters: int, params: Params, runs: int, x: jax.Array, marks: jax.Array
 ) -> jax.Array:
-    return assemble(config, letters, params).read_context(x, passage)
+    """(runs, dim) sums of the encoder's share of the vectors.
+
+    `x` is (rows, steps, width), and (2, rows, steps) `marks` hold each word's passage and run.
+    """
+    network, (passage, run) = assemble(config, letters, params), marks
+    states, run = network.read_context(x, passage), jnp.where(passage > 0, run, runs)
+    totals = jnp.zeros((runs, states.shape[-1])).at[run].add(states, mode="drop")
+    sizes = jnp.zeros((runs, 1)).at[run].add(1, mode="drop")
+    return network.project(totals / jnp.maximum(sizes, 1)) * sizes
 
 
 def map_words(
@@ -73,13 +82,9 @@ class Inference:
         else:
             totals = np.zeros((len(bounds) - 1, self._config.dim), np.float32)
         if self._has_context:
-            for start, slots, context in ahead(
-                self._contexts(encoder_inputs, index, tokens.counts)
-            ):
-                first, last = np.searchsorted(bounds, [start, start + len(slots) - 1], "right")
-                inside = np.clip(bounds[first - 1 : last + 1] - start, 0, len(slots))
-                flat = np.asarray(context).reshape(-1, self._config.dim)
-                totals[first - 1 : last] += sum_runs(flat, slots, inside)
+            owner = np.repeat(np.arange(len(totals)), np.diff(bounds))
+            for runs, sums in ahead(self._contexts(encoder_inputs, index, owner, tokens.counts)):
+                totals[runs] += np.asarray(sums)[: len(runs)]
         return totals
 
     def text_vectors(self, tokens: Tokens) -> np.ndarray:
@@ -102,16 +107,18 @@ class Inference:
         return tables
 
     def _contexts(
-        self, encoder_inputs: np.ndarray, index: np.ndarray, counts: np.ndarray
-    ) -> Iterator[tuple[int, np.ndarray, jax.Array]]:
-        """For each block of rows: its first word's number, its words' slots, and the output."""
+        self, encoder_inputs: np.ndarray, index: np.ndarray, owner: np.ndarray, counts: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, jax.Array]]:
+        """For each block of rows: the runs that own its words, and their sums within it."""
         positions, numbers = pack_passages(counts)
         rows = 1 if len(index) <= PASSAGE_WORDS else _MANY_ROWS
         size = rows * PASSAGE_WORDS
         for offset in range(0, positions[-1] + 1, size):
-            start, end = np.searchsorted(positions, [offset, offset + size])
-            slots = positions[start:end] - offset
-            word, passage = np.zeros((2, size), np.int32)
-            word[slots], passage[slots] = index[start:end], numbers[start:end]
-            x = encoder_inputs.take(word.reshape(rows, -1), axis=0)
-            yield start, slots, _read_context(*self._network, x, passage.reshape(rows, -1))
+            held = slice(*np.searchsorted(positions, [offset, offset + size]))
+            runs, run = np.unique(owner[held], return_inverse=True)
+            slots = np.zeros((3, size), np.int32)
+            slots[:, positions[held] - offset] = index[held], numbers[held], run
+            slots = slots.reshape(3, rows, -1)
+            x = encoder_inputs.take(slots[0], axis=0)
+            room = _FEW_RUNS if len(runs) <= _FEW_RUNS < size else size
+            yield runs, _sum_contexts(*self._network, room, x, slots[1:])

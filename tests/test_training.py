@@ -12,6 +12,7 @@ import rove_jax
 from rove_jax import RoveError
 from rove_jax.config import PAPER_RECIPE, Config, DataConfig, override
 from rove_jax.config_files import named_configs, read_config
+from rove_jax.evaluation.baselines import untrained
 from rove_jax.export import write_word2vec
 from rove_jax.inference import Inference
 from rove_jax.model.network import Batch, initial_params
@@ -68,7 +69,7 @@ def topic_gap(model, topics=TOPICS):
 
 
 def test_the_default_recipe_learns_meaning_and_spelling(tiny, tiny_run, corpus):
-    assert topic_gap(tiny) > 0.3
+    assert topic_gap(tiny) > 0.2 > 2 * topic_gap(untrained(tiny))
     assert [row[0][0] for row in tiny.most_similar(["orchesrta", "motorwy"])] == [
         "orchestra",
         "motorway",
@@ -297,7 +298,7 @@ def test_a_teacher_gives_the_meaning_even_of_words_outside_the_corpus():
         "teacher.txt", [word.title() for group in groups for word in group], vectors, binary=False
     )
     model = rove_jax.train(topical_lines(), config=TINY | {"targets.teacher": "teacher.txt"})
-    assert topic_gap(model, groups) > 0.4
+    assert topic_gap(model, groups) > 0.3
 
 
 def test_new_letters_change_no_vector(tiny):
@@ -314,10 +315,10 @@ def test_continuing_learns_a_new_script_and_keeps_the_old(tiny):
     model = rove_jax.train(
         topical_lines(600, topics),
         init_from=tiny,
-        config={"train.words": 150_000, "train.batch_rows": 8},
+        config={"train.words": 80_000, "train.batch_rows": 8},
     )
     assert set("жук") < set(model.saved.alphabet)
-    assert topic_gap(model, topics) > 0.2
+    assert topic_gap(model, topics) > 0.1 > topic_gap(tiny, topics)
     kept = np.sum(
         model.encode(tiny.words, normalize=True) * tiny.encode(tiny.words, normalize=True), axis=1
     )

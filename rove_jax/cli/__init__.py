@@ -11,6 +11,7 @@ import rove_jax
 from rove_jax.allocator import keep_freed_memory
 from rove_jax.cli import embed, evaluate, export, grid, similar, train
 from rove_jax.errors import RoveError
+from rove_jax.files import cache_folder
 
 _COMMANDS = {
     "train": train,
@@ -49,10 +50,18 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     return args
 
 
+def _reuse_compiled_programs() -> None:
+    """Compiling would otherwise be a large part of a short command. JAX reads these on import."""
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "compiled"))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0, 1 for bad input, or 128 plus the number of a signal. Bad usage exits with 2."""
     args = _parse(argv)
     keep_freed_memory()
+    if args.command in ("embed", "similar", "export"):
+        _reuse_compiled_programs()
     warnings.formatwarning = lambda message, *_, **__: f"rove: warning: {message}\n"
     try:
         _COMMANDS[args.command].run(args)

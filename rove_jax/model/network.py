@@ -82,7 +82,7 @@ class Rove(nnx.Module):
         passage = jnp.asarray(batch.passage)
         vectors, encoder_input = self.read_words(batch.spellings)
         if self.has_context:
-            context = self.read_context(encoder_input, passage, dropout_key)
+            context = self.project(self.read_context(encoder_input, passage, dropout_key))
             vectors = vectors + context if self.config.word_path else context
         return jnp.where(passage[..., None] > 0, vectors, 0)
 
@@ -117,7 +117,7 @@ class Rove(nnx.Module):
     def read_context(
         self, x: jax.Array, passage: jax.Array, dropout_key: jax.Array | None = None
     ) -> jax.Array:
-        """The encoder's (rows, steps, dim) share of the vectors, from (rows, steps, width)."""
+        """The encoder's (rows, steps, outputs) states, from (rows, steps, width)."""
 
         def drop(x: jax.Array, place: int) -> jax.Array:
             if dropout_key is None or not self.config.dropout:
@@ -125,7 +125,11 @@ class Rove(nnx.Module):
             return dropout(x, self.config.dropout, jax.random.fold_in(dropout_key, place))
 
         x = self.encoder(drop(x, 0).swapaxes(0, 1), passage.T).swapaxes(0, 1)
-        return self.output(drop(x, 1)) * (_OUTPUT_SCALE if self.config.word_path else 1)
+        return drop(x, 1)
+
+    def project(self, states: jax.Array) -> jax.Array:
+        """The encoder's (..., dim) share of the vectors. Being linear, it commutes with a mean."""
+        return self.output(states) * (_OUTPUT_SCALE if self.config.word_path else 1)
 
 
 def params_of(network: Rove) -> Params:

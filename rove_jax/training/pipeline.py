@@ -32,7 +32,7 @@ from rove_jax.training.step import State, make_step
 from rove_jax.training.targets import Targets
 
 _NEIGHBOUR_WORDS = 40_000
-_CONTINUING_RATE = 0.1
+_CONTINUING_RATE = 0.3
 
 
 def run_training(config: Config, corpus: Corpus | None = None) -> SavedModel:

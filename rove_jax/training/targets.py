@@ -71,8 +71,9 @@ def _meaning_vectors(vectors: np.ndarray, counts: np.ndarray, width: int) -> np.
     vectors = unit(vectors)
     vectors -= weights @ vectors
     variances, axes = np.linalg.eigh((vectors.T * weights) @ vectors)
-    # The floor keeps the faint axes of a small corpus, which are noise, from being blown up.
-    scales = np.maximum(variances, 0.05 * variances.max() + 1e-12) ** -_WHITENING
+    # The faint axes of a small corpus are noise. Hence the floor, and less whitening of few words.
+    strength = _WHITENING * min(1, len(vectors) / (10 * vectors.shape[1]))
+    scales = np.maximum(variances, 0.05 * variances.max() + 1e-12) ** -strength
     return unit(vectors @ (axes * scales)[:, ::-1][:, :width])
 
 
