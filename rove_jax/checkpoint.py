@@ -63,6 +63,8 @@ def save_arrays(path: epath.Path, arrays: Any) -> None:
     """Writes a tree of NumPy arrays with Orbax, which names the folder only once it is whole."""
     with _checkpointer() as checkpointer:
         checkpointer.save(path, arrays)
+    # Orbax notes the absolute path in this marker; a model that is passed on should not tell it.
+    (path / "commit_success.txt").write_text("")
 
 
 def restore_arrays(path: epath.Path) -> Any:

@@ -24,6 +24,12 @@ def test_save_replaces_a_model_and_nothing_else(tiny):
     assert Path("a/model/notes.txt").read_text() == "mine"
 
 
+def test_a_saved_model_does_not_tell_where_it_was_saved(tiny):
+    tiny.save("private/model")
+    files = [file for file in Path("private").rglob("*") if file.is_file()]
+    assert not [file for file in files if b"private" in file.read_bytes()]
+
+
 def test_a_bare_language_is_the_shipped_model(tiny):
     tiny.save("en")
     assert rove_jax.load("./en").dim == rove_jax.load(Path("en")).dim == tiny.dim

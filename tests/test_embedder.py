@@ -106,7 +106,7 @@ def test_huge_words_and_texts_cost_what_they_hold(tiny):
 
 def test_a_new_length_compiles_nothing(tiny):
     tiny.encode("apple")
-    programs = (inference._read_words, inference._read_context)
+    programs = (inference._read_words, inference._sum_contexts)
     before = [program._cache_size() for program in programs]
     for length in (2, 33, 100, 256):
         tiny.encode(" ".join(f"word{i}" for i in range(length)))

@@ -54,6 +54,8 @@ def _reuse_compiled_programs() -> None:
     """Compiling would otherwise be a large part of a short command. JAX reads these on import."""
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "compiled"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    # A cache that cannot be read or written only costs time.
+    warnings.filterwarnings("ignore", ".*persistent compilation cache")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
