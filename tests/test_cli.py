@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -64,6 +65,14 @@ def test_similar(run, tiny):
         .splitlines()[0]
         .endswith("\tengine trouble")
     )
+
+
+def test_output_is_utf_8_in_any_locale(tiny_run):
+    Path("in.txt").write_text("apple çay", "utf-8")
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    flags = ["--among=in.txt", "--model", tiny_run]
+    out, err = start("similar", "apple", *flags, env=environment, encoding="utf-8").communicate()
+    assert (out.split("\t")[-1], err) == ("apple çay\n", "")
 
 
 @pytest.mark.parametrize("name", ["v.txt", "v.bin"])

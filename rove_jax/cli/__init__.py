@@ -1,6 +1,7 @@
 """The `rove` command. Each subcommand imports the library only once it runs, so help is instant."""
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -62,6 +63,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0, 1 for bad input, or 128 plus the number of a signal. Bad usage exits with 2."""
     args = _parse(argv)
     keep_freed_memory()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # Whatever the locale.
     if args.command in ("embed", "similar", "export"):
         _reuse_compiled_programs()
     warnings.formatwarning = lambda message, *_, **__: f"rove: warning: {message}\n"
