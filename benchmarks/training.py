@@ -61,8 +61,8 @@ def training_steps(rounds: int) -> None:
     keep_freed_memory()  # As in training; it helps PyTorch too.
 
     @functools.cache
-    def best(*arguments: Any) -> Entry:
-        return _at_best_batch(functools.partial(*arguments))
+    def best(make: Any, *arguments: Any) -> Entry:
+        return _at_best_batch(functools.partial(make, *arguments))
 
     with tempfile.TemporaryDirectory() as folder:
         write_corpus(sentences(50_000), "en", Path(folder), "sentences")

@@ -118,7 +118,6 @@ class Inference:
             runs, run = np.unique(owner[held], return_inverse=True)
             slots = np.zeros((3, size), np.int32)
             slots[:, positions[held] - offset] = index[held], numbers[held], run
-            slots = slots.reshape(3, rows, -1)
-            x = encoder_inputs.take(slots[0], axis=0)
+            x = encoder_inputs.take(slots[0].reshape(rows, -1), axis=0)
             room = _FEW_RUNS if len(runs) <= _FEW_RUNS < size else size
-            yield runs, _sum_contexts(*self._network, room, x, slots[1:])
+            yield runs, _sum_contexts(*self._network, room, x, slots[1:].reshape(2, rows, -1))

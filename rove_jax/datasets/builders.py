@@ -1,11 +1,12 @@
 """TFDS builders for our data sets, and reading anyone's TFDS text, all without TensorFlow."""
 
 import contextlib
+import io
 import logging
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 import tensorflow_datasets as tfds
@@ -75,8 +76,8 @@ class RoveEvaluation(tfds.core.GeneratorBasedBuilder):
             yield key, {"first": first, "second": second, "label": float(label)}
 
 
-def _prepare(builder: Any) -> None:
-    with contextlib.redirect_stdout(sys.stderr):
+def _prepare(builder: Any, messages: TextIO) -> None:
+    with contextlib.redirect_stdout(messages):
         builder.download_and_prepare(
             download_config=tfds.download.DownloadConfig(try_download_gcs=False)
         )
@@ -87,7 +88,8 @@ def _examples(kind: Any, config: str, files: list[Path], split: str) -> Any:
     key = cache_key(config, str(kind.VERSION), [sha256(file.open("rb")) for file in files])
 
     def build(folder: Path) -> None:
-        _prepare(kind(config=config, data_dir=folder, file_format=_FORMAT))
+        # TFDS would announce a download, though the files are already here.
+        _prepare(kind(config=config, data_dir=folder, file_format=_FORMAT), io.StringIO())
 
     return kind(config=config, data_dir=cached("tfds", key, build)).as_data_source(split=split)
 
@@ -109,7 +111,7 @@ def find_tfds(name: str) -> Any:
         if not builder.is_prepared():
             if is_offline():
                 raise RoveError("it is not prepared yet, and ROVE_OFFLINE forbids downloads")
-            _prepare(builder)
+            _prepare(builder, sys.stderr)
     except tfds.core.DatasetNotFoundError:
         return None
     except Exception as error:  # Builders run their own code, and some need TensorFlow or Beam.

@@ -1,6 +1,7 @@
 """Scoring several systems on the same noisy texts."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -42,13 +43,13 @@ def evaluate(
     common_words: Sequence[str] = (),
 ) -> Iterator[Result]:
     """Every system's scores on one data set. `common_words` are the distractors for typos."""
+    result = functools.partial(Result, data.task, data.name)
     if data.task == "typos":
         count = sum(len(corrections) for _, corrections in tasks.find_typos(data))
+        note = "; ".join(filter(None, [f"{count:,} typos", data.note]))
         for name, encoder in systems.items():
             for metric, score in tasks.typo_scores(encoder, data, common_words).items():
-                yield Result(
-                    data.task, data.name, data.note, count, name, metric, "real", 0, [score]
-                )
+                yield result(note, len(data), name, metric, "real", 0, [score])
         return
     texts = tasks.texts_of(data)
     noisy = {
@@ -69,14 +70,4 @@ def evaluate(
                 runs = list(map(scorer, noisy[kind, level])) if level else clean
                 for metric in runs[0]:
                     scores = [float(run[metric]) for run in runs]
-                    yield Result(
-                        data.task,
-                        data.name,
-                        data.note,
-                        len(data),
-                        name,
-                        metric,
-                        kind,
-                        level,
-                        scores,
-                    )
+                    yield result(data.note, len(data), name, metric, kind, level, scores)
