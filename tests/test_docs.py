@@ -31,11 +31,8 @@ def test_links_lead_somewhere():
 
 
 def test_every_setting_is_documented_with_its_default():
-    rows = dict(
-        re.findall(
-            r"^\| `(\S+)` \| (.*?) \|", (ROOT / "docs/configuration.md").read_text(), re.MULTILINE
-        )
-    )
+    table = (ROOT / "docs/configuration.md").read_text().partition("## Settings")[2]
+    rows = dict(re.findall(r"^\| `(\S+)` \| (.*?) \|", table, re.MULTILINE))
     defaults = dict(flatten(dataclasses.asdict(Config())))
     assert rows == {
         name: f"`{value}`" if value not in ("", ()) else "none" for name, value in defaults.items()

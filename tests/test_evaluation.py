@@ -202,8 +202,9 @@ def test_the_grid_writes_its_page_and_resumes(rove, corpus_file):
     assert Path("runs/grid/papers.md").read_text("utf-8") == page
 
 
+# Plain Python counts give 0.882 on ParaPhraser, and 0.888 once «», “” and "" are one quote.
 @needs_data
-@pytest.mark.parametrize(("language", "expected"), [("en", 0.751), ("ru", 0.882)])
+@pytest.mark.parametrize(("language", "expected"), [("en", 0.751), ("ru", 0.888)])
 def test_raw_bme_matches_the_reference_score(language, expected):
     (dataset,) = data.public_datasets("paraphrase", language)
     (result,) = evaluate({"raw": baselines.raw_bme(rove_jax.load(language))}, dataset, levels=[0])

@@ -115,7 +115,8 @@ def test_two_hosts_survive_a_death_and_match_one_process(command, tiny):
         second.kill()
         errors = first.communicate(timeout=100)[1]
         assert first.returncode != 0
-        assert "another host" in errors
+        # A broken connection reaches our own message; a silent one, JAX's heartbeat.
+        assert "another host" in errors or "another task died" in errors, errors
     with two_hosts(command) as hosts:
         errors = [host.communicate(timeout=200)[1] for host in hosts]
         assert [host.returncode for host in hosts] == [0, 0], errors

@@ -25,6 +25,8 @@ _FULL_LENGTH = 20
 _OUTPUT_SCALE = 0.05
 # An n-gram that training seldom meets should add little to a word.
 _NGRAM_SCALE = 0.05
+# Targets are at most 1 long. Junk unlike any word can come out far longer, and swamp its text.
+_LONGEST_VECTOR = 1.2
 
 
 class Batch(NamedTuple):
@@ -43,6 +45,12 @@ class WordStates(NamedTuple):
 
 def _unit_variance(x: jax.Array) -> jax.Array:
     return x * jax.lax.rsqrt(jnp.sum(x**2, axis=-1, keepdims=True) / max(x.shape[-1], 1) + 1e-6)
+
+
+def _capped(x: jax.Array) -> jax.Array:
+    # The factor has no gradient, so that training can still shorten a capped vector.
+    length = jnp.linalg.norm(jax.lax.stop_gradient(x), axis=-1, keepdims=True)
+    return x * (_LONGEST_VECTOR / jnp.maximum(length, _LONGEST_VECTOR))
 
 
 class Rove(nnx.Module):
@@ -97,7 +105,7 @@ class Rove(nnx.Module):
         counts = jax.vmap(lambda row: bme(row, self.letters, config.n_begin, config.n_end))
         x = self.input(counts(spellings))
         if config.ngram_buckets:
-            table = self.ngrams[...]
+            table = jnp.asarray(self.ngrams[...])
             x += jax.vmap(lambda row: ngram_sums(row, table, config.ngram_sizes))(spellings)
         if self.config.word_path:
             hidden = x = _unit_variance(x)
@@ -112,7 +120,7 @@ class Rove(nnx.Module):
         if self.config.word_layers:
             both += self.word_output(hidden)
         vector, encoder_input = jnp.split(both, [self.config.dim], axis=-1)
-        return WordStates(vector * _OUTPUT_SCALE, _unit_variance(encoder_input))
+        return WordStates(_capped(vector * _OUTPUT_SCALE), _unit_variance(encoder_input))
 
     def read_context(
         self, x: jax.Array, passage: jax.Array, dropout_key: jax.Array | None = None
