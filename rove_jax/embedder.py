@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from rove_jax.checkpoint import SavedModel, read_model, write_model
 from rove_jax.errors import RoveError
-from rove_jax.inference import Inference
+from rove_jax.inference import Inference, WordTable
 from rove_jax.model.network import Batch, Rove, assemble, params_of
 from rove_jax.neighbors import Candidates, cosine, unit
 from rove_jax.overlap import map_ahead
@@ -84,8 +84,11 @@ class Embedder:
         shown = sys.stderr is not None and sys.stderr.isatty() if progress is None else progress
         with tqdm(total=total, unit=" texts", delay=0 if progress else 2, disable=not shown) as bar:
             # While the device works on one chunk, a second thread tokenises the next.
-            parts = chunks(as_texts(texts), _CHUNK_CHARACTERS)
-            for vectors in map_ahead(self._encode_chunk, parts, threads=2, depth=1):
+            parts, table = chunks(as_texts(texts), _CHUNK_CHARACTERS), WordTable()
+            split = functools.partial(tokenize, language=self.language)
+            for tokens in map_ahead(split, parts, threads=1, depth=1):
+                self._check_script(tokens.words)
+                vectors = self._inference.text_vectors(tokens, table)
                 bar.update(len(vectors))
                 yield unit(vectors) if normalize else vectors
 
@@ -184,11 +187,6 @@ class Embedder:
     @functools.cached_property
     def _own_words(self) -> Candidates:
         return self.candidates(self.words)
-
-    def _encode_chunk(self, texts: list[str]) -> np.ndarray:
-        tokens = tokenize(texts, self.language)
-        self._check_script(tokens.words)
-        return self._inference.text_vectors(tokens)
 
     def _queries(self, query: Any) -> tuple[np.ndarray, list[str], bool]:
         """(queries, dim) vectors, their texts if they came as texts, and whether there was one."""

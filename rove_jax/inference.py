@@ -1,6 +1,8 @@
 """The network's forward pass over any amount of text, in a few fixed shapes."""
 
+import collections
 import functools
+import itertools
 from collections.abc import Callable, Iterator
 
 import jax
@@ -19,6 +21,7 @@ from rove_jax.text.tokenize import Tokens, number_words
 
 _MANY_ROWS = 16
 _FEW_RUNS = 512  # Sentences usually fit, and then the output layer runs on an eighth of the rows.
+_KEPT_WORDS = 100_000  # 150 MB with the default network
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
@@ -58,6 +61,34 @@ def sum_runs(vectors: np.ndarray, index: np.ndarray, bounds: np.ndarray) -> np.n
     return scipy.sparse.csr_array((ones, index, bounds), (len(bounds) - 1, len(vectors))) @ vectors
 
 
+class WordTable:
+    """The states of the words in hand, and of the first ones met, which include the common ones.
+
+    Passing one table along a stream of chunks saves reading those words again in each.
+    """
+
+    def __init__(self) -> None:
+        self._numbers: collections.defaultdict[str, int] = collections.defaultdict()
+        self.columns: list[np.ndarray] = []  # (at least words, width) for each of `WordStates`
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def number(self, words: list[str]) -> tuple[list[str], np.ndarray]:
+        """The words that are new, which take the last rows, and the (words,) rows of all."""
+        for _ in range(len(self) - _KEPT_WORDS):
+            self._numbers.popitem()
+        self._numbers.default_factory = itertools.count(len(self)).__next__
+        return number_words(words, self._numbers)
+
+    def write(self, start: int, states: list[np.ndarray]) -> None:
+        self.columns = self.columns or [np.empty((len(self), s.shape[1]), s.dtype) for s in states]
+        for column, state in zip(self.columns, states, strict=True):
+            if len(column) < len(self):
+                column.resize((len(self), state.shape[1]), refcheck=False)
+            column[start : start + len(state)] = state
+
+
 class Inference:
     """Runs one set of weights. It holds no state between calls, so threads may share it."""
 
@@ -71,12 +102,12 @@ class Inference:
             )
         self._network = (config, len(alphabet), jax.device_put(params))
 
-    def sums(self, tokens: Tokens, bounds: np.ndarray) -> np.ndarray:
+    def sums(self, tokens: Tokens, bounds: np.ndarray, table: WordTable) -> np.ndarray:
         """float32 (runs, dim): the sums of the word vectors between (runs + 1,) word bounds."""
         if not tokens.words:
             return np.zeros((len(bounds) - 1, self._config.dim), np.float32)
-        distinct, index = number_words(tokens.words)
-        vectors, encoder_inputs = self._word_states(distinct)
+        index = self._add_words(tokens.words, table)
+        vectors, encoder_inputs = table.columns
         if self._config.word_path:
             totals = sum_runs(vectors, index, bounds)
         else:
@@ -87,24 +118,25 @@ class Inference:
                 totals[runs] += np.asarray(sums)[: len(runs)]
         return totals
 
-    def text_vectors(self, tokens: Tokens) -> np.ndarray:
+    def text_vectors(self, tokens: Tokens, table: WordTable | None = None) -> np.ndarray:
         """float32 (texts, dim) means; zero for a text with no words."""
-        totals = self.sums(tokens, bounds_of(tokens.counts))
+        table = WordTable() if table is None else table
+        totals = self.sums(tokens, bounds_of(tokens.counts), table)
         totals /= np.maximum(tokens.counts, 1).astype(np.float32)[:, None]
         return totals
 
     def word_vectors(self, tokens: Tokens) -> np.ndarray:
         """float32 (words, dim), each in the context of its text."""
-        return self.sums(tokens, np.arange(len(tokens.words) + 1))
+        return self.sums(tokens, np.arange(len(tokens.words) + 1), WordTable())
 
-    def _word_states(self, words: list[str]) -> list[np.ndarray]:
-        blocks = word_blocks(*spell(words, self._alphabet))
-        tables: list[np.ndarray] = []
+    def _add_words(self, words: list[str], table: WordTable) -> np.ndarray:
+        """The (words,) rows of the table, after reading the words that it lacks."""
+        new, index = table.number(words)
+        blocks, first = word_blocks(*spell(new, self._alphabet)), len(table) - len(new)
         for states, held in ahead((_read_words(*self._network, b), held) for b, held in blocks):
-            tables = tables or [np.empty((len(words), s.shape[-1]), np.float32) for s in states]
-            for table, state in zip(tables, states, strict=True):
-                table[held] = np.asarray(state)[0, : held.stop - held.start]
-        return tables
+            size = held.stop - held.start
+            table.write(first + held.start, [np.asarray(state)[0, :size] for state in states])
+        return index
 
     def _contexts(
         self, encoder_inputs: np.ndarray, index: np.ndarray, owner: np.ndarray, counts: np.ndarray

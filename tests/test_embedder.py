@@ -104,6 +104,15 @@ def test_huge_words_and_texts_cost_what_they_hold(tiny):
     )
 
 
+@pytest.mark.parametrize("kept", [0, 25, 10_000])
+def test_words_kept_between_chunks_change_nothing(tiny, monkeypatch, kept):
+    texts = rove_jax.add_noise(topical_lines(60), 0.05) + ["", "apple"] * 200
+    whole = tiny.encode(texts)
+    monkeypatch.setattr("rove_jax.embedder._CHUNK_CHARACTERS", 500)
+    monkeypatch.setattr("rove_jax.inference._KEPT_WORDS", kept)
+    np.testing.assert_allclose(tiny.encode(texts), whole, atol=1e-6)
+
+
 def test_a_new_length_compiles_nothing(tiny):
     tiny.encode("apple")
     programs = (inference._read_words, inference._sum_contexts)
