@@ -12,4 +12,5 @@ def get_config() -> ConfigDict:
     config = default_config()
     config.language = "ru"
     config.model.alphabet_size = 80  # Cyrillic, and the Latin of brand names.
+    config.targets.spelling = 0.8  # A word has too many forms to learn each one.
     return config

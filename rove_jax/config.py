@@ -54,7 +54,7 @@ class TargetsConfig:
     max_words: int = _within(100_000, 2)
     min_count: int = _within(3, 1)
     rarity: float = _within(2e-3, 1e-9)
-    spelling: float = _within(1.0, 0)
+    spelling: float = _within(0.5, 0)
     letters: float = _within(1.0, 0)
     begin: float = _within(1.0, 0)
     end: float = _within(0.5, 0)
