@@ -115,7 +115,7 @@ def write_page(path: Path, results: Mapping[str, list[Result]], grid: Grid) -> N
 
     fields = {
         "words": f"{grid.words:,}",
-        "seeds": grid.seeds,
+        "command": f"rove grid --words {grid.words} --seeds {grid.seeds}",
         "hardware": describe_devices().partition("\n")[0].replace("Back end ", ""),
         "table_1": _table(_columns(results, ["paraphrase"])),
         "table_2": _table(_columns(results, ["sentiment", "entailment"])),
