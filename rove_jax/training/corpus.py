@@ -130,7 +130,9 @@ def write_corpus(lines: Iterable[str], language: str, folder: Path, name: str) -
                 counts = np.pad(counts, (0, len(numbers)))
             np.add.at(counts, index, 1)
             tokens = index.astype(np.uint32)
-            tokens[bounds_of(sizes)[:-1][sizes > 0]] |= _STARTS_LINE
+            firsts = bounds_of(sizes)[:-1]
+            firsts = firsts[sizes > 0]
+            tokens[firsts] |= _STARTS_LINE
             tokens_file.write(tokens.tobytes())
             codes_file.write(to_codes("".join(new)).tobytes())
             lengths_file.write(lengths_of(new).tobytes())
