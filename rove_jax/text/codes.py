@@ -56,6 +56,6 @@ class CharacterTable:
         found = self._complements.take(codes)
         if not found.all():
             for code in np.unique(codes[found == 0]).tolist():
-                self._complements[code] = ~self._function(chr(code))
+                self._complements[code] = ~int(self._function(chr(code)))
             found = self._complements.take(codes)
         return np.invert(found, out=found)
