@@ -52,7 +52,7 @@ def _theirs(encoder: str, autocast: bool, rows: int, steps: int) -> Entry:
 def _at_best_batch(make: Any) -> Entry:
     """Each contestant gets the batch size at which it is fastest."""
     is_cpu = jax.default_backend() == "cpu"
-    sizes, total = ((8, 32), 384) if is_cpu else ((256, 1024), 32_768)
+    sizes, total = ((8, 32, 128), 384) if is_cpu else ((256, 1024), 32_768)
     entries = [make(rows, total // rows) for rows in sizes]
     return min(entries, key=lambda entry: min(seconds(entry.run) for _ in range(2)))
 

@@ -14,8 +14,10 @@ def get_config() -> ConfigDict:
     config.language = "ru"
     config.targets.teacher = "teachers/ru.bin"
     config.model.alphabet_size = 80  # Cyrillic, and the Latin of brand names.
+    config.model.input_width = 192
+    config.model.ngram_buckets = 16_384
     config.targets.spelling = 0.8
     config.targets.ngrams = 0.55
     config.noise.diacritics = 0.0
-    config.train.words = 6_000_000
+    config.train.words = 7_000_000
     return config

@@ -14,11 +14,13 @@ def get_config() -> ConfigDict:
     config.language = "tr"
     config.targets.teacher = "teachers/tr.bin"
     config.model.n_begin = 5  # The stem comes first, and suffixes follow it.
+    config.model.input_width = 192
+    config.model.ngram_buckets = 16_384
     config.targets.spelling = 1.1
     config.targets.begin = 1.2
     config.targets.letters = 0.7
     config.targets.end = 0.2
     config.targets.ngrams = 0.8
     config.noise.diacritics = 0.25
-    config.train.words = 6_000_000
+    config.train.words = 7_000_000
     return config

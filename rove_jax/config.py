@@ -55,6 +55,8 @@ class TargetsConfig:
     min_count: int = _within(3, 1)
     rarity: float = _within(2e-3, 1e-9)
     spelling: float = _within(0.5, 0)
+    length: float = _within(0.25, 0)
+    spelling_words: int = _within(120_000, 0)
     letters: float = _within(1.0, 0)
     begin: float = _within(1.0, 0)
     end: float = _within(0.5, 0)
@@ -73,6 +75,8 @@ class SkipGramConfig:
 @dataclasses.dataclass(frozen=True)
 class NoiseConfig:
     typing: float = _within(0.7, 0, 1)
+    spelling: float = _within(0.5, 0, 1)
+    blur: float = _within(0.24, 0, 1)
     character: float = _within(0.2, 0, 1)
     character_level: float = _within(0.2, 0, 1)
     diacritics: float = _within(0.1, 0, 1)
@@ -91,6 +95,7 @@ class TrainConfig:
     contrast: float = _within(0.1, 0)
     learning_rate: float = _within(0.01, 0)
     clip_norm: float = _within(5.0, 0)
+    align_axes: bool = True
     checkpoint_seconds: float = _within(60.0, 0)
     score_every: int = _within(1000, 1)
 
@@ -132,6 +137,7 @@ PAPER_RECIPE = {
     "model.dim": 300,
     "model.dropout": 0.2,
     "noise.typing": 0.0,
+    "noise.blur": 0.0,
     "noise.character": 0.0,
     "noise.diacritics": 0.0,
     "train.objective": "window",
@@ -139,6 +145,7 @@ PAPER_RECIPE = {
     "train.batch_rows": 32,
     "train.optimizer": "adam",
     "train.learning_rate": 0.002,
+    "train.align_axes": False,
 }
 """What the papers' network and training change: plain layers, clean text and the window loss."""
 

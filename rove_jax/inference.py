@@ -20,7 +20,7 @@ from rove_jax.text.codes import bounds_of
 from rove_jax.text.tokenize import Tokens, number_words
 
 _MANY_ROWS = 16
-_FEW_RUNS = 512  # Sentences usually fit, and then the output layer runs on an eighth of the rows.
+_RUNS_A_ROW = 32  # Sentences usually fit, and then the output layer does an eighth of the work.
 _KEPT_WORDS = 100_000  # 150 MB with the default network
 
 
@@ -151,5 +151,5 @@ class Inference:
             slots = np.zeros((3, size), np.int32)
             slots[:, positions[held] - offset] = index[held], numbers[held], run
             x = encoder_inputs.take(slots[0].reshape(rows, -1), axis=0)
-            room = _FEW_RUNS if len(runs) <= _FEW_RUNS < size else size
+            room = rows * _RUNS_A_ROW if len(runs) <= rows * _RUNS_A_ROW else size
             yield runs, _sum_contexts(*self._network, room, x, slots[1:].reshape(2, rows, -1))

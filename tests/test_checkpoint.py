@@ -8,6 +8,8 @@ from conftest import ROOT, same_weights
 
 import rove_jax
 from rove_jax import RoveError
+from rove_jax.config import Config, override
+from rove_jax.training.pipeline import run_training
 
 FIXTURES = ROOT / "tests" / "fixtures"
 
@@ -65,8 +67,9 @@ def test_a_model_in_format_1_gives_the_vectors_it_gave_when_saved():
     np.testing.assert_allclose(found, list(expected.values()), atol=1e-5)
 
 
-def test_a_run_in_format_1_extends(rove, corpus_file):
-    shutil.copytree(FIXTURES / "format_1_run", "run")
+@pytest.mark.parametrize("number", [1, 2])
+def test_a_run_in_a_released_format_extends(rove, corpus_file, number):
+    shutil.copytree(FIXTURES / f"format_{number}_run", "run")
     record = json.loads(Path("run/run.json").read_text())
     Path("same.py").write_text(f"def get_config(): return {record['config']!r}")
     before = rove_jax.load("run")
@@ -81,4 +84,16 @@ def test_a_run_in_format_1_extends(rove, corpus_file):
     )
     after = rove_jax.load("run")
     assert after.saved.training["words"] >= budget
-    assert same_weights(before, after, atol=0.01)
+    old, new = (model.encode(before.words, normalize=True) for model in (before, after))
+    np.testing.assert_allclose(new @ new.T, old @ old.T, atol=0.05)
+    if number == 1:
+        assert same_weights(before, after, atol=0.01)
+        assert not Path("run/checkpoints/spelling").exists()
+
+
+def test_a_run_in_format_1_refuses_a_setting_that_it_was_not_trained_with():
+    record = json.loads((FIXTURES / "format_1_run" / "run.json").read_text())
+    shutil.copytree(FIXTURES / "format_1_run", "run")
+    config = override(override(Config(), record["config"]), {"workdir": "run", "noise.blur": 0.5})
+    with pytest.raises(RoveError, match=r"settings: noise.blur was 0.0 and is now 0.5\. Choose"):
+        run_training(config)

@@ -102,6 +102,48 @@ def test_per_word_rates(kind, expected):
     assert np.mean([word != "sentence" for word in noisy]) == pytest.approx(expected, abs=0.025)
 
 
+@pytest.mark.parametrize(
+    ("language", "word", "known"),
+    [
+        ("en", "successful", {"successfull", "succesful", "sucessful", "sucsessful"}),
+        ("en", "receive", {"recieve", "receiv", "reseive"}),
+        ("en", "that's", {"thats", "dat's"}),
+        ("en", "which", {"wich", "whish"}),
+        ("ru", "учится", {"учиться", "учица", "учется"}),
+        ("tr", "geliyor", {"geliyo", "gelior"}),
+        ("de", "kommen", {"komen"}),
+    ],
+)
+def test_spelling_noise_makes_known_misspellings_and_always_changes_the_word(language, word, known):
+    noisy = add_noise([f"({word})"] * 3000, 1.0, kind="spelling", language=language)
+    assert all(text[0] + text[-1] == "()" for text in noisy)
+    assert known < {text[1:-1] for text in noisy}
+    assert f"({word})" not in noisy
+
+
+def test_spelling_rules_keep_to_the_edges_they_name():
+    noisy = set(add_noise(["xingx", "xing"] * 2000, 1.0, kind="spelling"))
+    assert "xin" in noisy
+    assert "xinx" not in noisy
+
+
+@pytest.mark.parametrize("kind", ["spelling", "shorten"])
+@given(text=st.text("aeh'rё𐐀 "), language=st.sampled_from(["en", "ru", "tr"]))
+def test_spelling_and_shortening_lose_no_word(kind, text, language):
+    noisy = add_noise([text], 1.0, kind=kind, language=language)[0]
+    assert len(noisy.split()) == len(text.split())
+
+
+def test_shortening_drops_the_vowels_or_the_end():
+    assert set(add_noise(["about"] * 200, 1.0, kind="shorten")) == {
+        "abt",
+        "ab",
+        "abo",
+        "abou",
+        "about",
+    }
+
+
 def test_swaps_and_shuffles_only_move_letters_within_words():
     for kind in ("swap", "shuffle"):
         noisy = add_noise(TEXTS[:1], 1.0, kind=kind)[0].split()

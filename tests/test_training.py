@@ -17,14 +17,18 @@ from rove_jax.export import write_word2vec
 from rove_jax.inference import Inference
 from rove_jax.model.network import Batch, initial_params
 from rove_jax.training import objectives
+from rove_jax.training.axes import with_principal_axes
 from rove_jax.training.batches import Examples, Sampler
 from rove_jax.training.continuing import with_alphabet
 from rove_jax.training.corpus import load_corpus
 from rove_jax.training.devices import Devices
 from rove_jax.training.held_out import held_out_scores
+from rove_jax.training.loop import run_stage
 from rove_jax.training.optimizers import optimizer, orthogonalized
 from rove_jax.training.pipeline import network_stage
+from rove_jax.training.run_folder import RunFolder
 from rove_jax.training.skipgram import skipgram_stage
+from rove_jax.training.spelling import spelling_stage, spelling_vectors
 from rove_jax.training.step import State, make_step
 from rove_jax.training.targets import Targets
 
@@ -109,8 +113,9 @@ def test_a_corpus_is_its_words_whatever_the_file():
 
 
 def test_each_noisy_word_knows_the_clean_words_it_came_from(corpus, targets):
-    config = override(CONFIG, {"noise.typing": 0, "noise.character": 1, "train.lone_share": 0})
-    batch = Sampler(corpus, targets, ALPHABET, config).group(0, 0)
+    noise = {"typing": 0, "blur": 0, "character": 1}
+    config = override(CONFIG, {"noise": noise, "train.lone_share": 0})
+    batch = Sampler(corpus, corpus.vocabulary, targets.numbers, ALPHABET, config).group(0, 0)
     clean, seen = corpus.vocabulary.words(np.arange(30)), {"whole": 0, "merged": 0}
     for row in range(8):
         codes, lengths = (x[row] for x in batch.inputs.spellings)
@@ -182,6 +187,48 @@ def test_target_loss_with_capped_negatives_that_are_never_the_target(cap, stride
     assert found == pytest.approx(np.mean(expected), rel=1e-5)
 
 
+def test_choice_loss_is_the_cross_entropy_over_the_whole_table():
+    vectors, examples, word, _, real = hand_made_examples()
+    table = np.random.default_rng(2).standard_normal((6, 5), np.float32)
+    logits = {i: [25 * cos(vectors[i], row) for row in table] for i in real}
+    expected = [np.logaddexp.reduce(logits[i]) - logits[i][word[i]] for i in real]
+    found = objectives.choice_loss(vectors, examples, jax.numpy.asarray(table), CONFIG)
+    assert found == pytest.approx(np.mean(expected), rel=1e-5)
+
+
+def test_the_learnt_spelling_code_finds_more_words_than_a_random_one(english):
+    words = english.words[:1500]
+    Path("words.txt").write_text("\n".join(words))
+    corpus = load_corpus(DataConfig(("words.txt",)), "en")
+    typos = rove_jax.add_noise(words, 1.0, kind="spelling", seed=7)
+
+    def found(budget):
+        settings = {"model.dim": 64, "targets.spelling_words": budget, "workdir": f"run{budget}"}
+        config, devices = override(CONFIG, settings), Devices(jax.devices()[:1])
+        stage = spelling_stage(
+            corpus, corpus.vocabulary, np.arange(1500), ALPHABET, config, devices
+        )
+        rows = run_stage(stage, RunFolder(config), devices, config.train).params["rows"]
+        clean, noisy = (spelling_vectors(w, rows, ALPHABET, config) for w in (words, typos))
+        return np.mean((noisy @ clean.T).argmax(axis=1) == np.arange(1500))
+
+    assert found(15_000) > found(0) + 0.05
+
+
+@pytest.mark.parametrize("word_path", [True, False])
+def test_principal_axes_decorrelate_the_words_and_change_no_cosine(tiny, word_path):
+    config = dataclasses.replace(tiny.saved.config, word_path=word_path)
+    params = jax.tree.map(lambda x: np.array(x) + 0.01, initial_params(config, 26, 0))
+    saved = dataclasses.replace(tiny.saved, config=config, alphabet=ALPHABET, params=params)
+    before, after = rove_jax.Embedder(saved), rove_jax.Embedder(with_principal_axes(saved))
+    texts = [*topical_lines(5), "an unseen text", "x"]
+    old, new = before.encode(texts, normalize=True), after.encode(texts, normalize=True)
+    np.testing.assert_allclose(new @ new.T, old @ old.T, atol=1e-5)
+    weights = np.array(list(saved.word_counts.values())) ** 0.6
+    old, new = (np.cov(m.encode(tiny.words).T, aweights=weights) for m in (before, after))
+    np.testing.assert_allclose(new, np.diag(np.linalg.eigvalsh(old)[::-1]), atol=1e-5)
+
+
 @pytest.mark.parametrize("kind", ["skipgram", "targets", "window"])
 def test_one_and_four_devices_give_the_same_loss_and_update(corpus, targets, kind):
     config = override(CONFIG, PAPER_RECIPE | TINY) if kind == "window" else CONFIG
@@ -207,7 +254,7 @@ def test_the_step_lowers_for_accelerators(corpus, targets, platform, monkeypatch
     monkeypatch.setattr(jax, "default_backend", lambda: {"cuda": "gpu"}.get(platform, platform))
     config = override(CONFIG, {"model.precision": "bfloat16"})
     params = initial_params(config.model, len(ALPHABET), 0)
-    batch = Sampler(corpus, targets, ALPHABET, config).group(0, 0)
+    batch = Sampler(corpus, corpus.vocabulary, targets.numbers, ALPHABET, config).group(0, 0)
     arguments = (State(params, optimizer(config).init(params)), batch, targets.vectors, 0, 0.1)
     step = make_step(config, len(ALPHABET), Devices())
     text = step.trace(*arguments).lower(lowering_platforms=(platform,)).as_text()

@@ -4,15 +4,14 @@ import functools
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from rove_jax.model.products import product, transposed
 from rove_jax.model.scan import Pair, shifted
 
-
-def _cell(gates: jax.Array, c: jax.Array) -> Pair:
-    i, f, g, o = jnp.split(gates, 4, axis=-1)
-    c = jax.nn.sigmoid(f + 1) * c + jax.nn.sigmoid(i) * jnp.tanh(g)
-    return jax.nn.sigmoid(o) * jnp.tanh(c), c
+# sigmoid(x) = (1 + tanh(x / 2)) / 2, so one tanh serves the gates i, f, g and o together.
+_SCALE = np.array([[0.5], [0.5], [1], [0.5]], np.float32)
+_FORGET_BIAS = np.array([[0], [1], [0], [0]], np.float32)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(3, 4))
@@ -29,14 +28,21 @@ def lstm_recurrence(
     return _forward(drive, kernel, keep, reverse, precision)[0]
 
 
+def _each(gates: jax.Array) -> list[jax.Array]:
+    return [gates[..., k, :] for k in range(4)]
+
+
 def _forward(
     drive: jax.Array, kernel: jax.Array, keep: jax.Array, reverse: bool, precision: str
 ) -> tuple[jax.Array, tuple[jax.Array, ...]]:
     def advance(state: Pair, step: Pair) -> tuple[Pair, tuple[jax.Array, ...]]:
         h, c = (part * step[1] for part in state)
-        gates = step[0] + product(h, kernel, precision)
-        state = _cell(gates, c)
-        return state, (state[0], gates, c)
+        gates = (step[0] + product(h, kernel, precision)).reshape(len(h), 4, -1)
+        gates = jnp.tanh((gates + _FORGET_BIAS) * _SCALE) * _SCALE + (1 - _SCALE)
+        i, f, g, o = _each(gates)
+        c = f * c + i * g
+        h = o * jnp.tanh(c)
+        return (h, c), (h, gates, c)
 
     zeros = jnp.zeros((drive.shape[1], len(kernel)), jnp.float32)
     outputs, gates, cells = jax.lax.scan(advance, (zeros, zeros), (drive, keep), reverse=reverse)[1]
@@ -49,17 +55,28 @@ def _backward(
     """Written out so that the kernel's gradient is one large product, not a small one a step."""
     kernel, keep, outputs, gates, cells = saved
     kernel = transposed(kernel)
+    old_h, old_c = (shifted(x, -1 if reverse else 1) * keep for x in (outputs, cells))
 
     def retreat(later: Pair, step: tuple[jax.Array, ...]) -> tuple[Pair, jax.Array]:
-        grad, gates, c, keep = step
-        to_gates, to_cell = jax.vjp(_cell, gates, c)[1]((later[0] + grad, later[1]))
-        return (product(to_gates, kernel, precision) * keep, to_cell * keep), to_gates
+        grad, gates, c, old_c, keep = step
+        (i, f, g, o), squashed = _each(gates), jnp.tanh(c)
+        to_h = later[0] + grad
+        to_c = later[1] + to_h * o * (1 - squashed**2)
+        parts = [
+            to_c * g * i * (1 - i),
+            to_c * old_c * f * (1 - f),
+            to_c * i * (1 - g**2),
+            to_h * squashed * o * (1 - o),
+        ]
+        # On a CPU, arithmetic that XLA fuses into a concatenation is not vectorised.
+        to_gates = jnp.concatenate(jax.lax.optimization_barrier(parts), axis=-1)
+        return (product(to_gates, kernel, precision) * keep, to_c * f * keep), to_gates
 
     zeros = jnp.zeros_like(grad[0])
-    steps = (grad, gates, cells, keep)
+    steps = (grad, gates, cells, old_c, keep)
     to_drive = jax.lax.scan(retreat, (zeros, zeros), steps, reverse=not reverse)[1]
-    inputs = (shifted(outputs, -1 if reverse else 1) * keep).reshape(-1, outputs.shape[-1])
-    to_kernel = product(transposed(inputs), to_drive.reshape(inputs.shape[0], -1), precision)
+    inputs = old_h.reshape(-1, old_h.shape[-1])
+    to_kernel = product(transposed(inputs), to_drive.reshape(len(inputs), -1), precision)
     return to_drive, to_kernel, None
 
 

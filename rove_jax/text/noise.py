@@ -14,6 +14,7 @@ import numpy as np
 from rove_jax.errors import RoveError
 from rove_jax.text import languages
 from rove_jax.text.codes import SPACE, CharacterTable, join, ranges, to_text
+from rove_jax.text.misspellings import misspellings
 
 Edited = tuple[np.ndarray, np.ndarray]
 
@@ -47,8 +48,11 @@ class Typist:
         return np.flatnonzero(self.rng.random(len(level), np.float32) < level)
 
     def hit_words(self, codes: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The starts and lengths of runs of letters, each chosen with the level's probability."""
-        edges = np.flatnonzero(np.diff(_is_letter(codes) > 0, prepend=False))
+        return self.hit_runs(_is_letter(codes) > 0, level)
+
+    def hit_runs(self, mask: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The starts and lengths of runs in a mask, each chosen with the level's probability."""
+        edges = np.flatnonzero(np.diff(mask, prepend=False))
         starts, ends = edges[::2], edges[1::2]
         chosen = self.hits(level[starts])
         return starts[chosen], (ends - starts)[chosen]
@@ -169,6 +173,25 @@ def _typing(codes: np.ndarray, level: np.ndarray, typist: Typist) -> Edited:
     return _splice(codes, *(np.concatenate(part) for part in (deleted, after, added)))
 
 
+def _spelling(codes: np.ndarray, level: np.ndarray, typist: Typist) -> Edited:
+    is_letter = _is_letter(codes) > 0
+    in_word = is_letter | ((codes == ord("'")) & np.roll(is_letter, 1) & np.roll(is_letter, -1))
+    words = typist.hit_runs(in_word, level)
+    edits = misspellings(typist.language).draw(np.where(in_word, codes, SPACE), *words, typist.rng)
+    after = np.repeat(edits.starts, edits.added_lengths)
+    return _splice(codes, ranges(edits.starts, edits.lengths), after, edits.added)
+
+
+def _shorten(codes: np.ndarray, level: np.ndarray, typist: Typist) -> Edited:
+    starts, lengths = typist.hit_words(codes, level)
+    is_clipped = typist.rng.random(len(starts)) < 0.5
+    kept = np.minimum(typist.rng.integers(1, np.maximum(lengths, 2)) + lengths // 5, lengths)
+    tails = ranges((starts + kept)[is_clipped], (lengths - kept)[is_clipped])
+    inner = ranges(starts[~is_clipped] + 1, lengths[~is_clipped] - 1)
+    deleted = np.concatenate([tails, inner[np.isin(codes[inner], languages.VOWELS)]])
+    return _insert_and_delete(codes, deleted, np.arange(0), typist)
+
+
 KINDS: dict[str, tuple[Callable[[np.ndarray, np.ndarray, Typist], Edited], str]] = {
     "character": (_per_character, "the papers' protocol: per-character insertion and deletion"),
     "insert": (_insert, "per-character insertion"),
@@ -177,6 +200,8 @@ KINDS: dict[str, tuple[Callable[[np.ndarray, np.ndarray, Typist], Edited], str]]
     "shuffle": (_shuffle, "per-word shuffling of inner letters"),
     "word": (_per_word, "per-word insertion and deletion"),
     "typing": (_typing, "per-word realistic typing errors"),
+    "spelling": (_spelling, "per-word spelling by sound"),
+    "shorten": (_shorten, "per-word loss of the vowels or the end"),
     "diacritics": (_diacritics, "per-word loss of diacritics"),
 }
 

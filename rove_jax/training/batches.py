@@ -14,11 +14,10 @@ from rove_jax.text.alphabet import character_ids
 from rove_jax.text.codes import SPACE, bounds_of, ranges
 from rove_jax.text.noise import Typist, corrupt
 from rove_jax.text.tokenize import find_words
-from rove_jax.training.corpus import BLOCK_WORDS, Corpus
+from rove_jax.training.corpus import BLOCK_WORDS, Corpus, Vocabulary
 from rove_jax.training.devices import group_rows
-from rove_jax.training.targets import Targets
 
-_LONGEST_WORD = 40
+LONGEST_WORD = 40
 _COMMON_WORDS = 20_000  # A lone word of this rank is spared noise half the time.
 _LEAST_EXPOSURE = 0.25
 
@@ -37,13 +36,19 @@ class Sampler:
     """
 
     def __init__(
-        self, corpus: Corpus, targets: Targets | None, alphabet: str, config: Config
+        self,
+        corpus: Corpus,
+        vocabulary: Vocabulary,
+        numbers: np.ndarray,
+        alphabet: str,
+        config: Config,
     ) -> None:
+        """`numbers` are the words of `vocabulary` that have a target, in the order of the table."""
         self._corpus, self._config, self._ids = corpus, config, character_ids(alphabet)
-        self._vocabulary = targets.vocabulary if targets else corpus.vocabulary
+        self._vocabulary = vocabulary
         self._letters = languages.letters(config.language, alphabet)
         counts, size = self._vocabulary.counts, len(self._vocabulary)
-        self._numbers = targets.numbers if targets else np.arange(size)
+        self._numbers = numbers
         self._rows = np.full(size, -1, np.int32)
         self._rows[self._numbers] = np.arange(len(self._numbers))
         weights = counts[self._numbers] ** config.train.lone_power
@@ -55,7 +60,7 @@ class Sampler:
         self._exposure = np.maximum(own / (own + half + 1e-9), _LEAST_EXPOSURE)
         self._group_rows = group_rows(config.train.batch_rows)
         self._text_rows = self._group_rows - round(config.train.lone_share * self._group_rows)
-        lengths = np.minimum(self._vocabulary.lengths, _LONGEST_WORD)
+        lengths = np.minimum(self._vocabulary.lengths, LONGEST_WORD)
         typical = max(
             np.average(lengths, weights=counts),
             np.average(lengths[self._numbers], weights=weights) * bool(config.train.lone_share),
@@ -73,7 +78,7 @@ class Sampler:
         words = np.concatenate([words, self._numbers[drawn]]).ravel()
         starts = np.concatenate([starts, np.ones(shape, bool)]).ravel()
 
-        codes, lengths = self._vocabulary.spell(words, _LONGEST_WORD)
+        codes, lengths = self._vocabulary.spell(words, LONGEST_WORD)
         codes = np.insert(codes, np.cumsum(lengths), SPACE)
         owner, passage = np.repeat(np.arange(len(words)), lengths + 1), np.cumsum(starts)
         is_spared = np.zeros((self._group_rows, BLOCK_WORDS), bool)
@@ -93,12 +98,18 @@ class Sampler:
     def _levels(self, sizes: np.ndarray, rng: np.random.Generator) -> list[tuple[str, np.ndarray]]:
         """Each kind of noise with a level for passages of (passages,) sizes. Some stay clean."""
         noise = self._config.noise
-        kind, strength, bare, again = rng.random((4, len(sizes)), np.float32)
+        kind, strength, bare, again, *causes = rng.random((6, len(sizes)), np.float32)
         is_typed, is_garbled = kind < noise.typing, kind >= 1 - noise.character
+        errors = is_typed * np.where(sizes == 1, 1, strength), is_typed * (again < 0.4) * strength
+        is_by_sound = [cause < noise.spelling for cause in causes]
+        # Words that their letters alone cannot restore are what teaches the encoder to read on.
+        blur = (sizes > 1) * noise.blur / 2
         return [
+            ("shorten", blur),
+            ("shuffle", blur),
+            *(("spelling", level * way) for level, way in zip(errors, is_by_sound, strict=True)),
             ("diacritics", (bare < noise.diacritics).astype(np.float32)),
-            ("typing", is_typed * np.where(sizes == 1, 1, strength)),
-            ("typing", is_typed * (again < 0.4) * strength),
+            *(("typing", level * ~way) for level, way in zip(errors, is_by_sound, strict=True)),
             ("character", is_garbled * strength * noise.character_level),
         ]
 

@@ -1,4 +1,4 @@
-"""The two losses. Both take their negatives from the global batch, and never the target word."""
+"""The losses. Negatives from the batch are taken from all devices, and are never the target."""
 
 import jax
 import jax.numpy as jnp
@@ -8,6 +8,7 @@ from rove_jax.model.products import product, transposed
 from rove_jax.training.batches import Examples
 
 _SHARPNESS = 10.0  # the inverse of the softmax's temperature
+_CHOICE_SHARPNESS = 25.0
 
 
 def _unit(x: jax.Array) -> jax.Array:
@@ -54,6 +55,17 @@ def target_loss(
     negative = jnp.where(allowed, jnp.exp(_SHARPNESS * cosines), 0).sum(axis=-1)
     losses += config.train.contrast * (jnp.log(jnp.exp(positive) + negative) - positive)
     return _mean(losses, is_real)
+
+
+def choice_loss(
+    vectors: jax.Array, examples: Examples, table: jax.Array, config: Config
+) -> jax.Array:
+    """The cross-entropy of finding each word's source among all of (words, dim) `table`."""
+    units, table, word = _unit(vectors), _unit(table), jnp.asarray(examples.sources)[..., 0]
+    cosines = product(units, transposed(table), config.model.precision)
+    everything = jnp.log(jnp.exp(_CHOICE_SHARPNESS * cosines).sum(axis=-1))
+    losses = everything - _CHOICE_SHARPNESS * jnp.sum(units * table[word], axis=-1)
+    return _mean(losses, jnp.asarray(examples.inputs.passage) > 0)
 
 
 def window_loss(

@@ -19,6 +19,7 @@ from rove_jax.model.network import Params, initial_params
 from rove_jax.text.alphabet import choose_alphabet
 from rove_jax.text.tokenize import is_plain_word
 from rove_jax.training import targets as word_targets
+from rove_jax.training.axes import with_principal_axes
 from rove_jax.training.batches import Sampler
 from rove_jax.training.continuing import with_alphabet
 from rove_jax.training.corpus import BLOCK_WORDS, Corpus, Vocabulary, load_corpus
@@ -28,6 +29,7 @@ from rove_jax.training.loop import Stage, run_stage, say
 from rove_jax.training.optimizers import learning_rate, optimizer
 from rove_jax.training.run_folder import RunFolder
 from rove_jax.training.skipgram import learn_meanings
+from rove_jax.training.spelling import spelling_stage, spelling_vectors
 from rove_jax.training.step import State, make_step
 from rove_jax.training.targets import Targets
 
@@ -47,8 +49,8 @@ def run_training(config: Config, corpus: Corpus | None = None) -> SavedModel:
             f"train.batch_rows to a multiple of {devices.count}, such as {64 * devices.count}."
         )
     base = read_model(config.init_from) if config.init_from else None
-    config = _shaped_like(base, config) if base else config
-    run = RunFolder(config)
+    run = RunFolder(_shaped_like(base, config) if base else config)
+    config = run.config
     with run.claimed():
         teacher = word_targets.read_teacher(config) if config.targets.teacher else None
         corpus = corpus or load_corpus(config.data, config.language)
@@ -60,13 +62,8 @@ def run_training(config: Config, corpus: Corpus | None = None) -> SavedModel:
         alphabet = choose_alphabet(counts, config.model.alphabet_size, known)[:255]
 
         targets = None
-        if teacher:
-            targets = word_targets.teacher_targets(corpus.vocabulary, *teacher, alphabet, config)
-        elif config.train.objective == "targets":
-            numbers, meanings = learn_meanings(corpus, config, run, devices)
-            targets = word_targets.make_targets(
-                corpus.vocabulary, numbers, meanings, alphabet, config
-            )
+        if config.train.objective == "targets":
+            targets = _learn_targets(corpus, teacher, alphabet, config, run, devices)
         if base:
             targets = targets and word_targets.continued_targets(targets, base)
             params = with_alphabet(base, alphabet).params
@@ -82,11 +79,34 @@ def run_training(config: Config, corpus: Corpus | None = None) -> SavedModel:
         }
         words = _neighbour_words(targets.vocabulary if targets else corpus.vocabulary)
         model = SavedModel(config.language, config.model, alphabet, state.params, words, training)
+        # A continued model stays in the space of the one that it began as.
+        if config.train.align_axes and not base:
+            model = with_principal_axes(model)
         if run.writes:
             write_model(model, run.path / RUN_MODEL)
         on_any_host(False)
     say(f"Trained on {training['words']:,} words in {time.monotonic() - started:.0f} s")
     return model
+
+
+def _learn_targets(
+    corpus: Corpus,
+    teacher: tuple[list[str], np.ndarray] | None,
+    alphabet: str,
+    config: Config,
+    run: RunFolder,
+    devices: Devices,
+) -> Targets:
+    vocabulary = corpus.vocabulary
+    if teacher:
+        words, meanings = teacher
+        vocabulary, numbers = word_targets.numbered(vocabulary, words, np.ones(len(words), int))
+    else:
+        numbers, meanings = learn_meanings(corpus, config, run, devices)
+    stage = spelling_stage(corpus, vocabulary, numbers, alphabet, config, devices)
+    rows = run_stage(stage, run, devices, config.train).params["rows"]
+    spellings = spelling_vectors(vocabulary.words(numbers), rows, alphabet, config)
+    return word_targets.make_targets(vocabulary, numbers, meanings, spellings, config)
 
 
 def network_stage(
@@ -101,7 +121,9 @@ def network_stage(
     budget = config.train.words or min(max(30 * len(corpus), 200_000), 5_000_000)
     steps = math.ceil(budget / (rows * BLOCK_WORDS))
     peak = config.train.learning_rate * (_CONTINUING_RATE if config.init_from else 1)
-    sampler = Sampler(corpus, targets, alphabet, config)
+    vocabulary = targets.vocabulary if targets else corpus.vocabulary
+    numbers = targets.numbers if targets else np.arange(len(vocabulary))
+    sampler = Sampler(corpus, vocabulary, numbers, alphabet, config)
     table = devices.replicate(targets.vectors if targets else np.zeros((1, 1), np.float32))
     step_function = make_step(config, len(alphabet), devices)
     return Stage(

@@ -18,7 +18,15 @@ from rove_jax.errors import RoveError
 from rove_jax.training.corpus import Corpus
 from rove_jax.training.devices import on_any_host
 
-FORMAT = 1
+FORMAT = 2
+# A record in format 1 lacks these settings, and its run was trained as if they had these values.
+_IN_FORMAT_1 = {
+    "targets.length": 0.0,
+    "targets.spelling_words": 0,
+    "noise.spelling": 0.0,
+    "noise.blur": 0.0,
+    "train.align_axes": False,
+}
 RECORD, _LOCK = "run.json", ".lock"
 _KEPT = 2
 # These may change between sittings. Inputs are compared by their content instead.
@@ -38,8 +46,13 @@ class RunFolder:
     """With several hosts, all read the folder and only the first writes to it."""
 
     def __init__(self, config: Config) -> None:
-        self.name, self.path, self._config = config.workdir, absolute(config.workdir), config
+        """`self.config` is `config`, except that a run in format 1 keeps its own recipe."""
+        self.name, self.path, self.config = config.workdir, absolute(config.workdir), config
         self.writes = jax.process_index() == 0
+        if (record := self._read_record()) and record["format"] == 1:
+            given, default = _settings(config), _settings(Config())
+            unset = {k: v for k, v in _IN_FORMAT_1.items() if given[k] == default[k]}
+            self.config = override(config, unset)
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
@@ -68,7 +81,7 @@ class RunFolder:
         if self.writes and not before:
             record = {
                 "format": FORMAT,
-                "config": dataclasses.asdict(self._config),
+                "config": dataclasses.asdict(self.config),
                 "inputs": inputs,
                 "files": corpus.files,
             }
@@ -144,10 +157,10 @@ class RunFolder:
                     f"{self.name} holds something other than a run; choose another --workdir."
                 )
             return
-        before = dict(flatten(dataclasses.asdict(override(Config(), record["config"]))))
+        before = _settings(override(override(Config(), _IN_FORMAT_1), record["config"]))
         differences = [
             f"{name} was {before[name]!r} and is now {value!r}"
-            for name, value in flatten(dataclasses.asdict(self._config))
+            for name, value in _settings(self.config).items()
             if value != before[name] and not name.startswith(_FREE)
         ]
         if differences:
@@ -155,6 +168,10 @@ class RunFolder:
                 f"{self.name} holds a run with other settings: {'; '.join(differences)}. "
                 "Choose another --workdir."
             )
+
+
+def _settings(config: Config) -> dict[str, Any]:
+    return dict(flatten(dataclasses.asdict(config)))
 
 
 def _by_path(state: Any) -> dict[str, np.ndarray]:

@@ -1,20 +1,15 @@
 """The vector that the network should give each clean word: its meaning plus its spelling."""
 
 import dataclasses
-import functools
 import itertools
 import math
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from rove_jax.checkpoint import SavedModel
 from rove_jax.config import Config
 from rove_jax.errors import RoveError
-from rove_jax.inference import Inference, map_words
-from rove_jax.model.bme import SPARE_COLUMNS, Spellings, bme
-from rove_jax.model.ngrams import ngram_sums
+from rove_jax.inference import Inference
 from rove_jax.neighbors import unit
 from rove_jax.readers.vectors import read_vectors
 from rove_jax.text.batching import chunks
@@ -23,6 +18,7 @@ from rove_jax.training.corpus import Vocabulary
 
 # A word's own skip-gram vector is trusted by half once the word has occurred this often.
 _HALF_TRUST = 10
+_LONGEST = 2  # times the usual length; longer words count as this long
 _WHITENING = 0.35  # 0 would keep each axis's variance, and 0.5 make them all equal.
 
 
@@ -51,7 +47,7 @@ def read_teacher(config: Config) -> tuple[list[str], np.ndarray]:
     return list(found), np.stack(list(found.values()))
 
 
-def _numbered(
+def numbered(
     vocabulary: Vocabulary, words: list[str], counts: np.ndarray
 ) -> tuple[Vocabulary, np.ndarray]:
     """The vocabulary with any missing `words` added, and the number of each of them in it."""
@@ -77,29 +73,6 @@ def _meaning_vectors(vectors: np.ndarray, counts: np.ndarray, width: int) -> np.
     return unit(vectors @ (axes * scales)[:, ::-1][:, :width])
 
 
-def _spelling_vectors(words: list[str], alphabet: str, config: Config, width: int) -> np.ndarray:
-    """(words, width) unit vectors: a fixed random projection of the network's own input.
-
-    They keep names, numbers and the forms of one word apart, where meaning alone would not.
-    """
-    model, targets, block = config.model, config.targets, len(alphabet) + SPARE_COLUMNS
-    weights = np.repeat(
-        np.array([targets.begin, targets.letters, targets.end, targets.ngrams], np.float32),
-        [model.n_begin * block, block, model.n_end * block, model.ngram_buckets],
-    )
-    rows = np.random.default_rng(config.seed).standard_normal((len(weights), width), np.float32)
-
-    @jax.jit
-    def project(rows: jax.Array, spellings: Spellings) -> jax.Array:
-        counts = bme(spellings, len(alphabet), model.n_begin, model.n_end)
-        kernel, table = jnp.split(rows, [counts.shape[1]])
-        ngrams = ngram_sums(spellings, table, model.ngram_sizes) if len(table) else 0
-        return counts @ kernel + ngrams
-
-    on_device = jnp.asarray(rows * weights[:, None])
-    return unit(map_words(functools.partial(project, on_device), words, alphabet))
-
-
 def _trust(counts: np.ndarray) -> np.ndarray:
     return (counts / (counts + _HALF_TRUST)).astype(np.float32)[:, None]
 
@@ -114,31 +87,31 @@ def _importance(counts: np.ndarray, total: int, config: Config) -> np.ndarray:
 
 
 def make_targets(
-    vocabulary: Vocabulary, numbers: np.ndarray, meanings: np.ndarray, alphabet: str, config: Config
+    vocabulary: Vocabulary,
+    numbers: np.ndarray,
+    meanings: np.ndarray,
+    spellings: np.ndarray,
+    config: Config,
 ) -> Targets:
-    """Targets for the words with these numbers, from their (words, any width) vectors."""
+    """Targets for the words with these numbers, from (words, any width) vectors of each kind."""
     counts, words = vocabulary.counts[numbers], vocabulary.words(numbers)
-    dim, weight = config.model.dim, config.targets.spelling
+    dim, settings = config.model.dim, config.targets
     meanings = _meaning_vectors(meanings, counts, math.ceil(0.75 * dim))
-    if not config.targets.teacher:
+    if not settings.teacher:
         meanings *= _trust(counts)
     # All numbers mean much the same to a teacher, yet a different number makes a different text.
     meanings[np.array([word.isdigit() for word in words])] *= 0.25
+    lengths = vocabulary.lengths[numbers]
+    lengths = np.minimum(lengths / np.average(lengths, weights=counts**0.6), _LONGEST)[:, None]
+    # Summed over a text, length counts its letters, which no lost or stray space can change.
+    spellings = np.hstack([settings.length * lengths, settings.spelling * spellings])[:, -dim:]
     # Spelling fills the vector from the far end, clear of meaning's main axes as far as it can be.
-    width = min(dim, math.ceil(1.5 * dim * weight**2 / (1 + weight**2)))
     vectors = np.zeros((len(words), dim), np.float32)
     vectors[:, : meanings.shape[1]] = meanings
-    vectors[:, dim - width :] += weight * _spelling_vectors(words, alphabet, config, width)
+    vectors[:, -spellings.shape[1] :] += spellings
     return Targets(
         vocabulary, numbers, unit(vectors) * _importance(counts, vocabulary.counts.sum(), config)
     )
-
-
-def teacher_targets(
-    vocabulary: Vocabulary, words: list[str], vectors: np.ndarray, alphabet: str, config: Config
-) -> Targets:
-    vocabulary, numbers = _numbered(vocabulary, words, np.ones(len(words), np.int64))
-    return make_targets(vocabulary, numbers, vectors, alphabet, config)
 
 
 def continued_targets(new: Targets, base: SavedModel) -> Targets:
@@ -146,7 +119,7 @@ def continued_targets(new: Targets, base: SavedModel) -> Targets:
     spelt = new.vocabulary.words(new.numbers)
     words = list(dict.fromkeys([*spelt, *base.word_counts]))
     base_counts = np.array([base.word_counts.get(word, 0) for word in words], np.int64)
-    vocabulary, numbers = _numbered(new.vocabulary, words, np.zeros(len(words), np.int64))
+    vocabulary, numbers = numbered(new.vocabulary, words, np.zeros(len(words), np.int64))
     inference = Inference(base.config, base.alphabet, base.params)
     vectors = np.concatenate(
         [
