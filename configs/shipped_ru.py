@@ -19,5 +19,5 @@ def get_config() -> ConfigDict:
     config.targets.spelling = 0.8
     config.targets.ngrams = 0.55
     config.noise.diacritics = 0.0
-    config.train.words = 7_000_000
+    config.train.words = 6_500_000
     return config

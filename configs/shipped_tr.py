@@ -22,5 +22,5 @@ def get_config() -> ConfigDict:
     config.targets.end = 0.2
     config.targets.ngrams = 0.8
     config.noise.diacritics = 0.25
-    config.train.words = 7_000_000
+    config.train.words = 6_500_000
     return config

@@ -75,8 +75,7 @@ class SkipGramConfig:
 @dataclasses.dataclass(frozen=True)
 class NoiseConfig:
     typing: float = _within(0.7, 0, 1)
-    spelling: float = _within(0.5, 0, 1)
-    blur: float = _within(0.24, 0, 1)
+    spelling: float = _within(0.4, 0, 1)
     character: float = _within(0.2, 0, 1)
     character_level: float = _within(0.2, 0, 1)
     diacritics: float = _within(0.1, 0, 1)
@@ -137,7 +136,6 @@ PAPER_RECIPE = {
     "model.dim": 300,
     "model.dropout": 0.2,
     "noise.typing": 0.0,
-    "noise.blur": 0.0,
     "noise.character": 0.0,
     "noise.diacritics": 0.0,
     "train.objective": "window",

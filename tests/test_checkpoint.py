@@ -94,6 +94,10 @@ def test_a_run_in_a_released_format_extends(rove, corpus_file, number):
 def test_a_run_in_format_1_refuses_a_setting_that_it_was_not_trained_with():
     record = json.loads((FIXTURES / "format_1_run" / "run.json").read_text())
     shutil.copytree(FIXTURES / "format_1_run", "run")
-    config = override(override(Config(), record["config"]), {"workdir": "run", "noise.blur": 0.5})
-    with pytest.raises(RoveError, match=r"settings: noise.blur was 0.0 and is now 0.5\. Choose"):
+    config = override(
+        override(Config(), record["config"]), {"workdir": "run", "noise.spelling": 0.5}
+    )
+    with pytest.raises(
+        RoveError, match=r"settings: noise.spelling was 0.0 and is now 0.5\. Choose"
+    ):
         run_training(config)

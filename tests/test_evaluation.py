@@ -196,6 +196,7 @@ def test_the_grid_writes_its_page_and_resumes(rove, corpus_file):
     assert "en: biSRU" in rove(*command)
     page = Path("runs/grid/papers.md").read_text("utf-8")
     assert "| papers' loss, 2016 LSTM | " in page
+    assert "en: generated typos, top 1 in context" in page.partition("## What context adds")[2]
     assert "| published: biSRU | .715/.687/.644 |" in page
     assert len(list(Path("runs/grid/images").iterdir())) == 3
     assert "en: biSRU" not in rove(*command)

@@ -127,21 +127,10 @@ def test_spelling_rules_keep_to_the_edges_they_name():
     assert "xinx" not in noisy
 
 
-@pytest.mark.parametrize("kind", ["spelling", "shorten"])
 @given(text=st.text("aeh'rё𐐀 "), language=st.sampled_from(["en", "ru", "tr"]))
-def test_spelling_and_shortening_lose_no_word(kind, text, language):
-    noisy = add_noise([text], 1.0, kind=kind, language=language)[0]
+def test_spelling_noise_loses_no_word(text, language):
+    noisy = add_noise([text], 1.0, kind="spelling", language=language)[0]
     assert len(noisy.split()) == len(text.split())
-
-
-def test_shortening_drops_the_vowels_or_the_end():
-    assert set(add_noise(["about"] * 200, 1.0, kind="shorten")) == {
-        "abt",
-        "ab",
-        "abo",
-        "abou",
-        "about",
-    }
 
 
 def test_swaps_and_shuffles_only_move_letters_within_words():

@@ -113,8 +113,7 @@ def test_a_corpus_is_its_words_whatever_the_file():
 
 
 def test_each_noisy_word_knows_the_clean_words_it_came_from(corpus, targets):
-    noise = {"typing": 0, "blur": 0, "character": 1}
-    config = override(CONFIG, {"noise": noise, "train.lone_share": 0})
+    config = override(CONFIG, {"noise.typing": 0, "noise.character": 1, "train.lone_share": 0})
     batch = Sampler(corpus, corpus.vocabulary, targets.numbers, ALPHABET, config).group(0, 0)
     clean, seen = corpus.vocabulary.words(np.arange(30)), {"whole": 0, "merged": 0}
     for row in range(8):

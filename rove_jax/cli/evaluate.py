@@ -71,7 +71,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=options.names,
         default=["character"],
         help="any of character (the papers' protocol; the default), insert, delete, swap, shuffle, "
-        "word, typing and diacritics",
+        "word, typing, spelling and diacritics",
     )
     noise.add_argument("--seeds", type=options.count, default=3, help="noise seeds (default: 3)")
     output = parser.add_argument_group("output")

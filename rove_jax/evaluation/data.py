@@ -10,6 +10,7 @@ import numpy as np
 from rove_jax.datasets.evaluation_sets import SETS, Example
 from rove_jax.errors import RoveError
 from rove_jax.readers.tables import Column, Row, read_table
+from rove_jax.text.noise import add_noise
 
 PUBLIC_SETS = {
     "paraphrase": ("mrpc", "paraphraser", "turkqp"),
@@ -20,6 +21,7 @@ PUBLIC_SETS = {
     "typos": ("toefl_spell", "multilexnorm_en", "ruspellru", "multilexnorm_tr"),
 }
 FOLDS = 5
+MISTYPED = "generated typos"
 
 _FIRST = ("text1", "sentence1", "word1", "question1", "q1", "premise", "text_a", "first")
 _SECOND = ("text2", "sentence2", "word2", "question2", "q2", "hypothesis", "text_b", "second")
@@ -82,6 +84,13 @@ def public_datasets(task: str, language: str, split: str | None = None) -> list[
             data = dataclasses.replace(data, train=train)
         found.append(data)
     return found
+
+
+def mistyped(data: Dataset) -> Dataset:
+    """A set for the `typos` task, from another's first texts: a fifth of their words mistyped."""
+    meant = list(dict.fromkeys(data.first))[:1000]
+    typed = add_noise(meant, 0.2, kind="typing", language=data.language)
+    return Dataset("typos", MISTYPED, data.language, typed, meant, np.zeros(len(meant)))
 
 
 def sample_datasets(task: str, language: str) -> list[Dataset]:

@@ -147,6 +147,8 @@ class Grid:
         for task in data.PUBLIC_SETS:
             for dataset in find(task, language)[: None if task == "typos" else 1]:
                 yield dataset
+                if task == "paraphrase":
+                    yield data.mistyped(dataset)
                 if task == "similarity" or (task, language) == ("paraphrase", "ru"):
                     pairs = [f"{a} {b}" for a, b in zip(dataset.first, dataset.second, strict=True)]
                     seen = np.array(

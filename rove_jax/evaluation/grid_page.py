@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from rove_jax.evaluation.data import MISTYPED
 from rove_jax.evaluation.grid import EXPERIMENTS, OTHER_NOISE, SEEN, TABLE_LEVELS, UNSEEN, Grid
 from rove_jax.evaluation.plot import write_plot
 from rove_jax.evaluation.report import grouped
@@ -113,14 +114,17 @@ def write_page(path: Path, results: Mapping[str, list[Result]], grid: Grid) -> N
         write_plot(path.parent / "images" / f"{name}.png", shown, columns)
         return f"![Score against noise](images/{name}.png)"
 
+    typos = _columns(results, ["typos"])
+    settings = "".join(f" --config.{name}={value}" for name, value in grid.overrides.items())
     fields = {
         "words": f"{grid.words:,}",
-        "command": f"rove grid --words {grid.words} --seeds {grid.seeds}",
+        "command": f"rove grid --words {grid.words} --seeds {grid.seeds}{settings}",
         "hardware": describe_devices().partition("\n")[0].replace("Back end ", ""),
         "table_1": _table(_columns(results, ["paraphrase"])),
         "table_2": _table(_columns(results, ["sentiment", "entailment"])),
         "meaning": _table(_columns(results, ["similarity", "word-similarity"])),
-        "typos": _table(_columns(results, ["typos"])),
+        "typos": _table([column for column in typos if MISTYPED not in column.title]),
+        "context": _table([column for column in typos if MISTYPED in column.title]),
         "unseen": _table(_columns(results, ["similarity", "paraphrase"], by_words=True)),
         "figure_3": picture(
             "peers", (r for r in default + similarity if r.system in {*_PAPERS, *peers})

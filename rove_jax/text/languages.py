@@ -8,8 +8,6 @@ import numpy as np
 
 from rove_jax.text.codes import CharacterTable, to_codes
 
-VOWELS = to_codes("aeiouаеёиоуыэюяıöü")
-
 _KEYBOARDS = {
     "en": ("qwertyuiop", "asdfghjkl", "zxcvbnm"),
     "ru": ("йцукенгшщзхъ", "фывапролджэ", "ячсмитьбю"),

@@ -182,16 +182,6 @@ def _spelling(codes: np.ndarray, level: np.ndarray, typist: Typist) -> Edited:
     return _splice(codes, ranges(edits.starts, edits.lengths), after, edits.added)
 
 
-def _shorten(codes: np.ndarray, level: np.ndarray, typist: Typist) -> Edited:
-    starts, lengths = typist.hit_words(codes, level)
-    is_clipped = typist.rng.random(len(starts)) < 0.5
-    kept = np.minimum(typist.rng.integers(1, np.maximum(lengths, 2)) + lengths // 5, lengths)
-    tails = ranges((starts + kept)[is_clipped], (lengths - kept)[is_clipped])
-    inner = ranges(starts[~is_clipped] + 1, lengths[~is_clipped] - 1)
-    deleted = np.concatenate([tails, inner[np.isin(codes[inner], languages.VOWELS)]])
-    return _insert_and_delete(codes, deleted, np.arange(0), typist)
-
-
 KINDS: dict[str, tuple[Callable[[np.ndarray, np.ndarray, Typist], Edited], str]] = {
     "character": (_per_character, "the papers' protocol: per-character insertion and deletion"),
     "insert": (_insert, "per-character insertion"),
@@ -201,7 +191,6 @@ KINDS: dict[str, tuple[Callable[[np.ndarray, np.ndarray, Typist], Edited], str]]
     "word": (_per_word, "per-word insertion and deletion"),
     "typing": (_typing, "per-word realistic typing errors"),
     "spelling": (_spelling, "per-word spelling by sound"),
-    "shorten": (_shorten, "per-word loss of the vowels or the end"),
     "diacritics": (_diacritics, "per-word loss of diacritics"),
 }
 

@@ -102,11 +102,7 @@ class Sampler:
         is_typed, is_garbled = kind < noise.typing, kind >= 1 - noise.character
         errors = is_typed * np.where(sizes == 1, 1, strength), is_typed * (again < 0.4) * strength
         is_by_sound = [cause < noise.spelling for cause in causes]
-        # Words that their letters alone cannot restore are what teaches the encoder to read on.
-        blur = (sizes > 1) * noise.blur / 2
         return [
-            ("shorten", blur),
-            ("shuffle", blur),
             *(("spelling", level * way) for level, way in zip(errors, is_by_sound, strict=True)),
             ("diacritics", (bare < noise.diacritics).astype(np.float32)),
             *(("typing", level * ~way) for level, way in zip(errors, is_by_sound, strict=True)),

@@ -24,7 +24,6 @@ _IN_FORMAT_1 = {
     "targets.length": 0.0,
     "targets.spelling_words": 0,
     "noise.spelling": 0.0,
-    "noise.blur": 0.0,
     "train.align_axes": False,
 }
 RECORD, _LOCK = "run.json", ".lock"
