@@ -8,17 +8,30 @@ import socket
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 from conftest import TINY_FLAGS, same_weights, start
 from filelock import FileLock
 
 import rove_jax
+from rove_jax.checkpoint import absolute, restore_arrays
 from rove_jax.training import pipeline, run_folder
 
 
 @pytest.fixture
 def command(corpus_file):
     return ["train", "--config=en_bisru", "--workdir=run", "--corpus", corpus_file, *TINY_FLAGS]
+
+
+def same_last_checkpoint(first, second, atol):
+    """Rounding differs between layouts of devices, and can swap a saved model's near-equal axes."""
+
+    def weights(run):
+        last = max(Path(run, "checkpoints/network").iterdir(), key=lambda step: int(step.name))
+        return {k: x for k, x in restore_arrays(absolute(last)).items() if k.startswith("params")}
+
+    first, second = weights(first), weights(second)
+    return first and all(np.allclose(first[k], second[k], rtol=0, atol=atol) for k in second)
 
 
 def wait_for_checkpoint(stage, process):
@@ -66,7 +79,7 @@ def fail_at(monkeypatch, failing_step, effect):
     )
 
 
-def test_ctrl_c_saves_and_the_run_resumes_on_one_device(command, tiny, monkeypatch):
+def test_ctrl_c_saves_and_the_run_resumes_on_one_device(command, tiny_run, monkeypatch):
     fail_at(monkeypatch, 20, lambda: signal.raise_signal(signal.SIGINT))
     assert rove_jax.cli.main(list(map(str, command))) == 130
     assert Path("run/checkpoints/network/32").is_dir()
@@ -74,7 +87,7 @@ def test_ctrl_c_saves_and_the_run_resumes_on_one_device(command, tiny, monkeypat
     errors = process.communicate()[1]
     assert "1 x cpu" in errors
     assert "Resuming network at step 32" in errors
-    assert same_weights(rove_jax.load("run"), tiny, atol=1e-3)
+    assert same_last_checkpoint("run", tiny_run, atol=1e-3)
 
 
 def test_nan_stops_training_and_the_last_good_checkpoint_stays(command, rove, tiny, monkeypatch):
@@ -109,7 +122,7 @@ def test_one_of_several_hosts_needs_the_flag(command, rove, monkeypatch):
     assert "--distributed" in rove(*command, fails=True)
 
 
-def test_two_hosts_survive_a_death_and_match_one_process(command, tiny):
+def test_two_hosts_survive_a_death_and_match_one_process(command, tiny_run):
     with two_hosts([*command, "--config.train.checkpoint_seconds=0"]) as (first, second):
         wait_for_checkpoint("network", first)
         second.kill()
@@ -122,4 +135,4 @@ def test_two_hosts_survive_a_death_and_match_one_process(command, tiny):
         assert [host.returncode for host in hosts] == [0, 0], errors
     assert "on 2 hosts" in errors[0]
     assert "Resuming network" in errors[0]
-    assert same_weights(rove_jax.load("run"), tiny, atol=1e-3)
+    assert same_last_checkpoint("run", tiny_run, atol=1e-3)
