@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import TINY_FLAGS, same_weights, start
+from conftest import TINY_FLAGS, TOPICS, same_weights, start
 from filelock import FileLock
 
 import rove_jax
@@ -23,13 +23,21 @@ def command(corpus_file):
     return ["train", "--config=en_bisru", "--workdir=run", "--corpus", corpus_file, *TINY_FLAGS]
 
 
-def same_last_checkpoint(first, second, atol):
-    """Rounding differs between layouts of devices, and can swap a saved model's near-equal axes."""
+def same_result(first, second, atol):
+    """The last checkpoints agree in every weight, and the saved models in every cosine.
+
+    Rounding differs between layouts of devices, and can turn a saved model's near-equal axes.
+    """
+
+    def cosines(run):
+        vectors = rove_jax.load(run).encode([*TOPICS[0], *TOPICS[1], "aple pie"], normalize=True)
+        return vectors @ vectors.T
 
     def weights(run):
         last = max(Path(run, "checkpoints/network").iterdir(), key=lambda step: int(step.name))
         return {k: x for k, x in restore_arrays(absolute(last)).items() if k.startswith("params")}
 
+    np.testing.assert_allclose(cosines(first), cosines(second), atol=atol)
     first, second = weights(first), weights(second)
     return first and all(np.allclose(first[k], second[k], rtol=0, atol=atol) for k in second)
 
@@ -87,7 +95,7 @@ def test_ctrl_c_saves_and_the_run_resumes_on_one_device(command, tiny_run, monke
     errors = process.communicate()[1]
     assert "1 x cpu" in errors
     assert "Resuming network at step 32" in errors
-    assert same_last_checkpoint("run", tiny_run, atol=1e-3)
+    assert same_result("run", tiny_run, atol=1e-3)
 
 
 def test_nan_stops_training_and_the_last_good_checkpoint_stays(command, rove, tiny, monkeypatch):
@@ -135,4 +143,4 @@ def test_two_hosts_survive_a_death_and_match_one_process(command, tiny_run):
         assert [host.returncode for host in hosts] == [0, 0], errors
     assert "on 2 hosts" in errors[0]
     assert "Resuming network" in errors[0]
-    assert same_last_checkpoint("run", tiny_run, atol=1e-3)
+    assert same_result("run", tiny_run, atol=1e-3)
