@@ -12,7 +12,7 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 from benchmarks import commands, encoding, scans, training
 from benchmarks.timing import matrix_rate
-from rove_jax.training.devices import describe_devices
+from rove_jax.training.engine.devices import describe_devices
 
 SECTIONS = {
     "encode": encoding.many_sentences,

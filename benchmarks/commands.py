@@ -13,7 +13,7 @@ from benchmarks.text import paragraphs, sentences
 from benchmarks.timing import Entry, race, seconds
 from rove_jax.cli.evaluate import TASKS
 from rove_jax.text.batching import chunks
-from rove_jax.training.corpus import Corpus
+from rove_jax.training.data.corpus import Corpus
 
 # A child starts from its parent's peak in `getrusage`, so each reports its own.
 _PEAK = """
@@ -23,8 +23,8 @@ atexit.register(lambda: print(re.findall(r"VmHWM:\\s*(\\d+)", open("/proc/self/s
 _ROVE = "import sys, rove_jax.cli; sys.exit(rove_jax.cli.main())"
 _PREPARE = """
 import pathlib, sys
-from rove_jax.readers.lines import read_passages
-from rove_jax.training.corpus import write_corpus
+from rove_jax.io.lines import read_passages
+from rove_jax.training.data.corpus import write_corpus
 write_corpus(read_passages(sys.argv[1]), "en", pathlib.Path(sys.argv[2]), "")
 """
 

@@ -10,6 +10,7 @@ import jax
 import rove_jax
 from benchmarks.text import paragraphs, sentences
 from benchmarks.timing import Entry, available, race
+from rove_jax.text.rules import text_rules
 from rove_jax.text.tokenize import tokenize
 
 _model = functools.cache(rove_jax.load)
@@ -35,7 +36,7 @@ def _peer(name: str) -> Any:
 
 def _flops(texts: list[str]) -> float:
     """The products that the texts need if each distinct word is computed just once."""
-    words, params = tokenize(texts, "en").words, _model().saved.params
+    words, params = tokenize(texts, text_rules("en")).words, _model().saved.params
     sizes = {name: sum(x.size for x in jax.tree.leaves(layer)) for name, layer in params.items()}
     del sizes["ngrams"]  # That table is looked up, not multiplied.
     each_position = sizes.pop("encoder") + sizes.pop("output")
@@ -86,8 +87,8 @@ def one_text(rounds: int) -> None:
 def other_interfaces(rounds: int) -> None:
     model, texts = _model(), sentences(5000)
     long_text = " ".join(texts)
-    count = len(tokenize([long_text], "en").words)
-    few = len(tokenize(texts[:200], "en").words)
+    count = len(tokenize([long_text], text_rules("en")).words)
+    few = len(tokenize(texts[:200], text_rules("en")).words)
     entries = {
         "one text of 5,000 sentences": Entry(lambda: model.encode_words(long_text), count),
         "a sentence a call": Entry(lambda: list(map(model.encode_words, texts[:200])), few),

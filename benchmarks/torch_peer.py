@@ -8,7 +8,7 @@ from torch import nn
 from rove_jax.config import Config
 from rove_jax.model.bme import feature_count
 from rove_jax.model.encoders import CNN_KERNELS, encoder_outputs
-from rove_jax.training.corpus import BLOCK_WORDS
+from rove_jax.training.data.corpus import BLOCK_WORDS
 
 
 class Network(nn.Module):

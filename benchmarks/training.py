@@ -10,14 +10,14 @@ import jax
 
 from benchmarks.text import sentences
 from benchmarks.timing import Entry, available, race, seconds
-from rove_jax.allocator import keep_freed_memory
+from rove_jax.cli.allocator import keep_freed_memory
 from rove_jax.config import PAPER_RECIPE, Config, override
 from rove_jax.model.network import initial_params
 from rove_jax.model.products import uses_bfloat16
 from rove_jax.text.alphabet import choose_alphabet
-from rove_jax.training.corpus import BLOCK_WORDS, Corpus, write_corpus
-from rove_jax.training.devices import Devices
-from rove_jax.training.loop import prefetched
+from rove_jax.training.data.corpus import BLOCK_WORDS, Corpus, write_corpus
+from rove_jax.training.engine.devices import Devices
+from rove_jax.training.engine.loop import prefetched
 from rove_jax.training.pipeline import network_stage
 
 

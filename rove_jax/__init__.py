@@ -7,8 +7,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rove_jax.embedder import Embedder, load
     from rove_jax.errors import RoveError
+    from rove_jax.serving.embedder import Embedder, load
     from rove_jax.text.noise import add_noise
     from rove_jax.training.api import train
 
@@ -16,10 +16,10 @@ __version__ = "0.2.0"
 __all__ = ["Embedder", "RoveError", "add_noise", "load", "train"]
 
 _HOMES = {
-    "Embedder": "embedder",
+    "Embedder": "serving.embedder",
     "RoveError": "errors",
     "add_noise": "text.noise",
-    "load": "embedder",
+    "load": "serving.embedder",
     "train": "training.api",
 }
 

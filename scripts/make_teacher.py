@@ -11,9 +11,9 @@ import torch
 from sentence_transformers import SentenceTransformer
 
 from rove_jax.config import DataConfig
-from rove_jax.export import write_word2vec
+from rove_jax.io.writers import write_word2vec
 from rove_jax.model.products import uses_bfloat16
-from rove_jax.training.corpus import load_corpus
+from rove_jax.training.data.corpus import load_corpus
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

@@ -29,7 +29,7 @@ def test_embed_gives_the_numbers_of_the_python_interface(run, tiny):
 
 
 def test_embed_streams_many_chunks_or_none(run, tiny, monkeypatch):
-    monkeypatch.setattr("rove_jax.embedder._CHUNK_CHARACTERS", 2000)
+    monkeypatch.setattr("rove_jax.serving.embedder._CHUNK_CHARACTERS", 2000)
     for lines in (topical_lines(100), []):
         Path("in.txt").write_text("\n".join(lines))
         run("embed", "in.txt", "-o", "out.npy")

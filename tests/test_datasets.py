@@ -14,7 +14,7 @@ from rove_jax import RoveError
 from rove_jax.config import DataConfig
 from rove_jax.datasets import builders, corpora, sources
 from rove_jax.datasets.evaluation_sets import SETS
-from rove_jax.training.corpus import load_corpus
+from rove_jax.training.data.corpus import load_corpus
 
 
 @pytest.fixture

@@ -17,7 +17,8 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import rove_jax
-from rove_jax import RoveError, inference
+from rove_jax import RoveError
+from rove_jax.serving import inference
 from rove_jax.text.batching import MAX_TEXT_CHARACTERS
 
 pytestmark = pytest.mark.filterwarnings("ignore:This text is mostly outside")
@@ -108,8 +109,8 @@ def test_huge_words_and_texts_cost_what_they_hold(tiny):
 def test_words_kept_between_chunks_change_nothing(tiny, monkeypatch, kept):
     texts = rove_jax.add_noise(topical_lines(60), 0.05) + ["", "apple"] * 200
     whole = tiny.encode(texts)
-    monkeypatch.setattr("rove_jax.embedder._CHUNK_CHARACTERS", 500)
-    monkeypatch.setattr("rove_jax.inference._KEPT_WORDS", kept)
+    monkeypatch.setattr("rove_jax.serving.embedder._CHUNK_CHARACTERS", 500)
+    monkeypatch.setattr("rove_jax.serving.inference._KEPT_WORDS", kept)
     np.testing.assert_allclose(tiny.encode(texts), whole, atol=1e-6)
 
 

@@ -12,7 +12,7 @@ import rove_jax
 from rove_jax import RoveError
 from rove_jax.evaluation import baselines, data, tasks
 from rove_jax.evaluation.runner import evaluate
-from rove_jax.export import write_word2vec
+from rove_jax.io.writers import write_word2vec
 
 
 class Angles:

@@ -14,8 +14,9 @@ from conftest import TINY_FLAGS, TOPICS, same_weights, start
 from filelock import FileLock
 
 import rove_jax
-from rove_jax.checkpoint import absolute, restore_arrays
-from rove_jax.training import pipeline, run_folder
+from rove_jax.serving.saved import absolute, restore_arrays
+from rove_jax.training import pipeline
+from rove_jax.training.engine import run_folder
 
 
 @pytest.fixture

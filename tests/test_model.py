@@ -10,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rove_jax.config import Encoder, ModelConfig
-from rove_jax.inference import map_words
 from rove_jax.model import bme as bme_module
 from rove_jax.model.bme import SPARE_COLUMNS
 from rove_jax.model.encoders import build_encoder
@@ -19,6 +18,7 @@ from rove_jax.model.lstm import lstm_recurrence
 from rove_jax.model.ngrams import ngram_sums
 from rove_jax.model.products import product
 from rove_jax.model.scan import METHODS, linear_recurrence
+from rove_jax.serving.inference import map_words
 
 ALPHABET = "abcfimnort"
 SMALL = ModelConfig(encoder_width=4, encoder_layers=2, precision="float32")

@@ -6,9 +6,9 @@ from gensim.models import KeyedVectors
 from xopen import xopen
 
 from rove_jax import RoveError
-from rove_jax.readers.lines import find_files, read_lines, read_passages
-from rove_jax.readers.tables import read_column, read_table
-from rove_jax.readers.vectors import read_vectors
+from rove_jax.io.lines import find_files, read_lines, read_passages
+from rove_jax.io.tables import read_column, read_table
+from rove_jax.io.vectors import read_vectors
 from rove_jax.text.batching import MAX_TEXT_CHARACTERS
 
 

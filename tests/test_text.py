@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 from rove_jax import RoveError, add_noise
 from rove_jax.text.alphabet import choose_alphabet
 from rove_jax.text.noise import KINDS
+from rove_jax.text.rules import text_rules
 from rove_jax.text.tokenize import tokenize, tokenize_with_offsets
 
 
 def words(text, language="en"):
-    return tokenize([text], language).words
+    return tokenize([text], text_rules(language)).words
 
 
 @pytest.mark.parametrize(
@@ -54,7 +55,7 @@ def test_plain_text_matches_a_regular_expression(text):
 
 @given(st.lists(st.text(), max_size=5))
 def test_texts_do_not_affect_each_other(texts):
-    assert tokenize(texts, "en").by_text() == [words(text) for text in texts]
+    assert tokenize(texts, text_rules("en")).by_text() == [words(text) for text in texts]
 
 
 @given(st.text())
@@ -64,7 +65,7 @@ def test_composed_and_decomposed_agree(text):
 
 @given(st.text("aİﬁ…e\u0301\u00ad한\u1112\u1161 Ａ!´"))
 def test_offsets_index_the_text_as_given(text):
-    found, offsets = tokenize_with_offsets(text, "en")
+    found, offsets = tokenize_with_offsets(text, text_rules("en"))
     assert [words(text[start:end]) for start, end in offsets] == [[word] for word in found]
 
 

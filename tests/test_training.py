@@ -11,25 +11,25 @@ from conftest import TINY, TINY_FLAGS, TOPICS, same_weights, topical_lines
 import rove_jax
 from rove_jax import RoveError
 from rove_jax.config import PAPER_RECIPE, Config, DataConfig, override
-from rove_jax.config_files import named_configs, read_config
 from rove_jax.evaluation.baselines import untrained
-from rove_jax.export import write_word2vec
-from rove_jax.inference import Inference
+from rove_jax.io.writers import write_word2vec
 from rove_jax.model.network import Batch, initial_params
+from rove_jax.serving.inference import Inference
 from rove_jax.training import objectives
 from rove_jax.training.axes import with_principal_axes
-from rove_jax.training.batches import Examples, Sampler
+from rove_jax.training.config_files import named_configs, read_config
 from rove_jax.training.continuing import with_alphabet
-from rove_jax.training.corpus import load_corpus
-from rove_jax.training.devices import Devices
+from rove_jax.training.data.batches import Examples, Sampler
+from rove_jax.training.data.corpus import load_corpus
+from rove_jax.training.engine.devices import Devices
+from rove_jax.training.engine.loop import run_stage
+from rove_jax.training.engine.optimizers import optimizer, orthogonalized
+from rove_jax.training.engine.run_folder import RunFolder
+from rove_jax.training.engine.step import State, make_step
 from rove_jax.training.held_out import held_out_scores
-from rove_jax.training.loop import run_stage
-from rove_jax.training.optimizers import optimizer, orthogonalized
 from rove_jax.training.pipeline import network_stage
-from rove_jax.training.run_folder import RunFolder
-from rove_jax.training.skipgram import skipgram_stage
-from rove_jax.training.spelling import spelling_stage, spelling_vectors
-from rove_jax.training.step import State, make_step
+from rove_jax.training.recipes.skipgram import skipgram_stage
+from rove_jax.training.recipes.spelling import spelling_stage, spelling_vectors
 from rove_jax.training.targets import Targets
 
 CONFIG = override(Config(), TINY)

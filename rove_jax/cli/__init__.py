@@ -9,10 +9,10 @@ import warnings
 from collections.abc import Sequence
 
 import rove_jax
-from rove_jax.allocator import keep_freed_memory
 from rove_jax.cli import embed, evaluate, export, grid, similar, train
+from rove_jax.cli.allocator import keep_freed_memory
 from rove_jax.errors import RoveError
-from rove_jax.files import cache_folder
+from rove_jax.io.cache import cache_folder
 
 _COMMANDS = {
     "train": train,

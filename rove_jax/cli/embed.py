@@ -12,7 +12,7 @@ from pathlib import Path
 
 from rove_jax.cli import options
 from rove_jax.errors import RoveError
-from rove_jax.files import check_output, replacing
+from rove_jax.io.atomic import check_output, replacing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,9 +41,9 @@ def run(args: argparse.Namespace) -> None:
     if kind not in (".npy", ".jsonl", ".ndjson"):
         raise RoveError(f"The output is a .npy or .jsonl file, but got {args.output}.")
 
-    from rove_jax.embedder import load
-    from rove_jax.export import write_json_lines, write_npy
-    from rove_jax.readers.tables import read_texts
+    from rove_jax.io.tables import read_texts
+    from rove_jax.io.writers import write_json_lines, write_npy
+    from rove_jax.serving.embedder import load
 
     model = load(args.model)
     blocks = model.encode_stream(

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from rove_jax.cli import options
 from rove_jax.errors import RoveError
-from rove_jax.files import check_output
+from rove_jax.io.atomic import check_output
 
 if TYPE_CHECKING:
     from rove_jax.evaluation.data import Dataset
@@ -120,8 +120,8 @@ def run(args: argparse.Namespace) -> None:
     if args.plot and Path(args.plot).suffix.lower() not in (".png", ".svg", ".pdf"):
         raise RoveError(f"--plot writes .png, .svg or .pdf, but got {args.plot}.")
 
-    from rove_jax.embedder import load
     from rove_jax.evaluation import baselines, report, runner
+    from rove_jax.serving.embedder import load
 
     name = args.model or newest_run() or "en"
     model = load(name)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rove_jax.cli import options
 from rove_jax.errors import RoveError
-from rove_jax.files import check_output
+from rove_jax.io.atomic import check_output
 
 _FORMATS = {".txt": "text", ".vec": "text", ".bin": "binary", ".stablehlo": "stablehlo"}
 
@@ -34,9 +34,10 @@ def run(args: argparse.Namespace) -> None:
     if kind is None:
         raise RoveError(f"Give --format, or a file name that ends in {', '.join(_FORMATS)}.")
 
-    from rove_jax.embedder import load
-    from rove_jax.export import write_stablehlo, write_word2vec
-    from rove_jax.readers.tables import read_texts
+    from rove_jax.export import write_stablehlo
+    from rove_jax.io.tables import read_texts
+    from rove_jax.io.writers import write_word2vec
+    from rove_jax.serving.embedder import load
 
     model = load(args.model)
     if kind == "stablehlo":

@@ -38,8 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from rove_jax.evaluation.grid import Grid
-    from rove_jax.evaluation.grid_page import write_page
+    from rove_jax.evaluation.grid.experiments import Grid
+    from rove_jax.evaluation.grid.page import write_page
 
     grid = Grid(args.workdir, args.words, args.seeds, args.overrides, is_sample=bool(args.data))
     results = {

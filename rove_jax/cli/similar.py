@@ -27,9 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from rove_jax.embedder import load
-    from rove_jax.readers.lines import read_lines
-    from rove_jax.readers.tables import read_texts
+    from rove_jax.io.lines import read_lines
+    from rove_jax.io.tables import read_texts
+    from rove_jax.serving.embedder import load
 
     model = load(args.model)
     queries = list(read_lines("-", args.encoding)) if args.query == ["-"] else args.query

@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from rove_jax.config_files import read_config
+    from rove_jax.training.config_files import read_config
 
     flags = {
         "workdir": args.workdir,
@@ -42,8 +42,8 @@ def run(args: argparse.Namespace) -> None:
     }
     config = read_config(args.config, args.overrides | {k: v for k, v in flags.items() if v})
 
-    from rove_jax.embedder import Embedder
-    from rove_jax.training.devices import joined_hosts
+    from rove_jax.serving.embedder import Embedder
+    from rove_jax.training.engine.devices import joined_hosts
     from rove_jax.training.held_out import example_corrections
     from rove_jax.training.pipeline import run_training
 

@@ -15,7 +15,7 @@ from rove_jax.datasets import corpora
 from rove_jax.datasets.evaluation_sets import SETS, Example
 from rove_jax.datasets.sources import fetch, is_offline
 from rove_jax.errors import RoveError
-from rove_jax.files import cache_key, cached, sha256
+from rove_jax.io.cache import cache_key, cached, sha256
 from rove_jax.text.batching import chunks
 
 # TFDS would otherwise look for each data set's description in Google's bucket.

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rove_jax.datasets.sources import data_folder, fetch
-from rove_jax.readers.lines import read_lines
+from rove_jax.io.lines import read_lines
 
 
 class NamedCorpus(NamedTuple):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from rove_jax.readers.lines import read_lines, read_whole_lines
+from rove_jax.io.lines import read_lines, read_whole_lines
 
 Example = tuple[str, str, float]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rove_jax.errors import RoveError
-from rove_jax.files import cache_folder
+from rove_jax.io.cache import cache_folder
 
 
 class Source(NamedTuple):

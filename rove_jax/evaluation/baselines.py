@@ -13,13 +13,14 @@ import jax
 import numpy as np
 
 from rove_jax.config import Config, DataConfig, override
-from rove_jax.embedder import Embedder
 from rove_jax.errors import RoveError
 from rove_jax.evaluation.tasks import Encoder
-from rove_jax.inference import map_words, sum_runs
 from rove_jax.model.bme import bme
 from rove_jax.model.network import initial_params
+from rove_jax.serving.embedder import Embedder
+from rove_jax.serving.inference import map_words, sum_runs
 from rove_jax.text.codes import bounds_of
+from rove_jax.text.rules import text_rules
 from rove_jax.text.tokenize import number_words, tokenize
 
 WordVectors = Callable[[list[str]], np.ndarray]
@@ -33,7 +34,7 @@ class MeanOfWords:
     language: str
 
     def encode(self, texts: list[str]) -> np.ndarray:
-        words, counts = tokenize(texts, self.language)
+        words, counts = tokenize(texts, text_rules(self.language))
         distinct, index = number_words(words)
         totals = sum_runs(self.word_vectors(distinct or ["-"]), index, bounds_of(counts))
         return totals / np.maximum(counts, 1)[:, None]

@@ -9,7 +9,7 @@ import numpy as np
 
 from rove_jax.datasets.evaluation_sets import SETS, Example
 from rove_jax.errors import RoveError
-from rove_jax.readers.tables import Column, Row, read_table
+from rove_jax.io.tables import Column, Row, read_table
 from rove_jax.text.noise import add_noise
 
 PUBLIC_SETS = {

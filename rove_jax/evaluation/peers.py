@@ -16,10 +16,10 @@ from rove_jax.config import DataConfig
 from rove_jax.errors import RoveError
 from rove_jax.evaluation.baselines import MeanOfWords, WordVectors
 from rove_jax.evaluation.tasks import Encoder
-from rove_jax.files import cache_key, cached
-from rove_jax.readers.vectors import read_vectors
+from rove_jax.io.cache import cache_key, cached
+from rove_jax.io.vectors import read_vectors
 from rove_jax.text.tokenize import is_plain_word
-from rove_jax.training.corpus import load_corpus
+from rove_jax.training.data.corpus import load_corpus
 
 _SKIP_GRAM = {"sg": 1, "vector_size": 256, "epochs": 5, "min_count": 5}
 

@@ -11,7 +11,7 @@ from matplotlib.ticker import PercentFormatter
 
 from rove_jax.evaluation.report import describe_noise, grouped
 from rove_jax.evaluation.runner import Result
-from rove_jax.files import replacing
+from rove_jax.io.atomic import replacing
 
 _MARKERS = "osD^vP*X"
 _STYLE: Any = {

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from rove_jax.evaluation.runner import Result
-from rove_jax.files import replacing
+from rove_jax.io.atomic import replacing
 from rove_jax.text.noise import KINDS
 
 Key = TypeVar("Key", bound=Hashable)

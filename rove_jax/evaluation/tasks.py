@@ -17,7 +17,8 @@ from sklearn.preprocessing import StandardScaler
 
 from rove_jax.errors import RoveError
 from rove_jax.evaluation.data import FOLDS, Dataset
-from rove_jax.neighbors import Candidates, cosine
+from rove_jax.serving.neighbors import Candidates, cosine
+from rove_jax.text.rules import text_rules
 from rove_jax.text.tokenize import is_plain_word, tokenize
 
 COMMON_WORDS = 20_000
@@ -122,7 +123,9 @@ def find_typos(data: Dataset) -> Iterator[tuple[list[str], dict[int, str]]]:
 
     A typo is one word of letters that was replaced by another; merges and splits are not scored.
     """
-    typed, meant = (tokenize(texts, data.language).by_text() for texts in (data.first, data.second))
+    typed, meant = (
+        tokenize(texts, text_rules(data.language)).by_text() for texts in (data.first, data.second)
+    )
     for words, right in zip(typed, meant, strict=True):
         plain, right = (
             [i for i, w in enumerate(words) if is_plain_word(w)],

@@ -14,6 +14,7 @@ import numpy as np
 
 from rove_jax.text.codes import SPACE, CharacterTable, join, ranges, to_codes, to_text
 from rove_jax.text.normalize import INVISIBLE, compose, folding, original_spans
+from rove_jax.text.rules import TextRules
 
 _LONGEST_PLAIN_WORD = 40
 _BLANK, _WORDLIKE, _SYMBOL = range(3)
@@ -50,24 +51,24 @@ class Tokens(NamedTuple):
         return [list(itertools.islice(words, count)) for count in self.counts.tolist()]
 
 
-def tokenize(texts: Sequence[str], language: str) -> Tokens:
+def tokenize(texts: Sequence[str], rules: TextRules) -> Tokens:
     """
-    >>> tokenize(["Don’t STOP!!", ""], "en").by_text()
+    >>> tokenize(["Don’t STOP!!", ""], TextRules(1, "en")).by_text()
     [["don't", 'stop', '!!'], []]
     """
-    words, spans, bounds = _tokenize(texts, language)
+    words, spans, bounds = _tokenize(texts, rules)
     return Tokens(words, np.diff(np.searchsorted(spans[0], bounds)))
 
 
-def tokenize_with_offsets(text: str, language: str) -> tuple[list[str], np.ndarray]:
+def tokenize_with_offsets(text: str, rules: TextRules) -> tuple[list[str], np.ndarray]:
     """The words of one text, and their (words, 2) start and end in the text as given."""
-    words, spans, _ = _tokenize([text], language)
+    words, spans, _ = _tokenize([text], rules)
     return words, original_spans(text, np.stack(spans, axis=1))
 
 
-def normalize_words(tokens: Sequence[str], language: str) -> list[str]:
+def normalize_words(tokens: Sequence[str], rules: TextRules) -> list[str]:
     """Normalises a caller's own tokens without splitting them. An invisible token becomes ""."""
-    return ["".join(pieces) for pieces in tokenize(tokens, language).by_text()]
+    return ["".join(pieces) for pieces in tokenize(tokens, rules).by_text()]
 
 
 def number_words(
@@ -120,11 +121,11 @@ def _mend_mixed_scripts(codes: np.ndarray, starts: np.ndarray, ends: np.ndarray)
 
 
 def _tokenize(
-    texts: Sequence[str], language: str
+    texts: Sequence[str], rules: TextRules
 ) -> tuple[list[str], tuple[np.ndarray, np.ndarray], np.ndarray]:
     """The words, their starts and ends in the joined composed texts, and the texts' bounds."""
     codes, bounds = join([compose(text) for text in texts])
-    codes = folding(language)(codes)
+    codes = folding(rules.language)(codes)
     kept = None
     if not codes.all():
         kept = np.flatnonzero(codes != INVISIBLE)

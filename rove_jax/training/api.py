@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from rove_jax.checkpoint import read_model
 from rove_jax.config import Config, override
-from rove_jax.embedder import Embedder
 from rove_jax.errors import RoveError
+from rove_jax.serving.embedder import Embedder
+from rove_jax.serving.saved import read_model
 from rove_jax.text.batching import as_texts
-from rove_jax.training.corpus import Corpus, write_corpus
+from rove_jax.training.data.corpus import Corpus, write_corpus
 from rove_jax.training.pipeline import run_training
 
 

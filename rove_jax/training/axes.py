@@ -7,8 +7,8 @@ import dataclasses
 
 import numpy as np
 
-from rove_jax.checkpoint import SavedModel
-from rove_jax.inference import Inference
+from rove_jax.serving.inference import Inference
+from rove_jax.serving.saved import SavedModel
 from rove_jax.text.tokenize import Tokens
 
 _WORDS = 20_000

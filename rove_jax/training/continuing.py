@@ -4,8 +4,8 @@ import dataclasses
 
 import numpy as np
 
-from rove_jax.checkpoint import SavedModel
 from rove_jax.model.bme import SPARE_COLUMNS, spare_columns
+from rove_jax.serving.saved import SavedModel
 from rove_jax.text.codes import to_codes
 
 

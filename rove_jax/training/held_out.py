@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from rove_jax.embedder import Embedder, Neighbors
-from rove_jax.inference import Inference
-from rove_jax.neighbors import unit
+from rove_jax.serving.embedder import Embedder, Neighbors
+from rove_jax.serving.inference import Inference
+from rove_jax.serving.neighbors import unit
 from rove_jax.text.noise import add_noise
+from rove_jax.text.rules import text_rules
 from rove_jax.text.tokenize import tokenize
-from rove_jax.training.corpus import BLOCK_WORDS, Corpus
+from rove_jax.training.data.corpus import BLOCK_WORDS, Corpus
 
 
 def held_out_scores(inference: Inference, corpus: Corpus, language: str) -> dict[str, float]:
@@ -19,7 +20,9 @@ def held_out_scores(inference: Inference, corpus: Corpus, language: str) -> dict
         return {}
 
     def cosines(first: list[str], second: list[str]) -> np.ndarray:
-        left, right = (unit(inference.text_vectors(tokenize(t, language))) for t in (first, second))
+        left, right = (
+            unit(inference.text_vectors(tokenize(t, text_rules(language)))) for t in (first, second)
+        )
         return left @ right.T
 
     words = corpus.vocabulary.words(np.unique(blocks))

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 
 from rove_jax.config import Config
 from rove_jax.model.products import product, transposed
-from rove_jax.training.batches import Examples
+from rove_jax.training.data.batches import Examples
 
 _SHARPNESS = 10.0  # the inverse of the softmax's temperature
 _CHOICE_SHARPNESS = 25.0

@@ -10,27 +10,31 @@ from pathlib import PurePath
 import jax
 import numpy as np
 
-from rove_jax.allocator import keep_freed_memory
-from rove_jax.checkpoint import RUN_MODEL, SavedModel, read_model, write_model
 from rove_jax.config import Config, ModelConfig, override
 from rove_jax.errors import RoveError
-from rove_jax.inference import Inference
 from rove_jax.model.network import Params, initial_params
+from rove_jax.serving.inference import Inference
+from rove_jax.serving.saved import RUN_MODEL, SavedModel, read_model, write_model
 from rove_jax.text.alphabet import choose_alphabet
 from rove_jax.text.tokenize import is_plain_word
 from rove_jax.training import targets as word_targets
 from rove_jax.training.axes import with_principal_axes
-from rove_jax.training.batches import Sampler
 from rove_jax.training.continuing import with_alphabet
-from rove_jax.training.corpus import BLOCK_WORDS, Corpus, Vocabulary, load_corpus
-from rove_jax.training.devices import Devices, describe_devices, on_any_host, refuse_lone_host
+from rove_jax.training.data.batches import Sampler
+from rove_jax.training.data.corpus import BLOCK_WORDS, Corpus, Vocabulary, load_corpus
+from rove_jax.training.engine.devices import (
+    Devices,
+    describe_devices,
+    on_any_host,
+    refuse_lone_host,
+)
+from rove_jax.training.engine.loop import Stage, run_stage, say
+from rove_jax.training.engine.optimizers import learning_rate, optimizer
+from rove_jax.training.engine.run_folder import RunFolder
+from rove_jax.training.engine.step import State, make_step
 from rove_jax.training.held_out import held_out_scores
-from rove_jax.training.loop import Stage, run_stage, say
-from rove_jax.training.optimizers import learning_rate, optimizer
-from rove_jax.training.run_folder import RunFolder
-from rove_jax.training.skipgram import learn_meanings
-from rove_jax.training.spelling import spelling_stage, spelling_vectors
-from rove_jax.training.step import State, make_step
+from rove_jax.training.recipes.skipgram import learn_meanings
+from rove_jax.training.recipes.spelling import spelling_stage, spelling_vectors
 from rove_jax.training.targets import Targets
 
 _NEIGHBOUR_WORDS = 40_000
@@ -40,7 +44,6 @@ _CONTINUING_RATE = 0.3
 def run_training(config: Config, corpus: Corpus | None = None) -> SavedModel:
     """Trains, resumes or extends the run in `config.workdir`, and saves its model there."""
     refuse_lone_host()
-    keep_freed_memory()
     say(describe_devices())
     devices, started = Devices(), time.monotonic()
     if config.train.batch_rows % devices.count:

@@ -6,15 +6,16 @@ import math
 
 import numpy as np
 
-from rove_jax.checkpoint import SavedModel
 from rove_jax.config import Config
 from rove_jax.errors import RoveError
-from rove_jax.inference import Inference
-from rove_jax.neighbors import unit
-from rove_jax.readers.vectors import read_vectors
+from rove_jax.io.vectors import read_vectors
+from rove_jax.serving.inference import Inference
+from rove_jax.serving.neighbors import unit
+from rove_jax.serving.saved import SavedModel
 from rove_jax.text.batching import chunks
+from rove_jax.text.rules import text_rules
 from rove_jax.text.tokenize import Tokens, tokenize
-from rove_jax.training.corpus import Vocabulary
+from rove_jax.training.data.corpus import Vocabulary
 
 # A word's own skip-gram vector is trusted by half once the word has occurred this often.
 _HALF_TRUST = 10
@@ -38,7 +39,7 @@ def read_teacher(config: Config) -> tuple[list[str], np.ndarray]:
     while len(found) < config.targets.max_words and (
         chunk := list(itertools.islice(entries, 10_000))
     ):
-        tokens = tokenize([word for word, _ in chunk], config.language).by_text()
+        tokens = tokenize([word for word, _ in chunk], text_rules(config.language)).by_text()
         for pieces, (_, vector) in zip(tokens, chunk, strict=True):
             if len(pieces) == 1 and len(found) < config.targets.max_words:
                 found.setdefault(pieces[0], vector)

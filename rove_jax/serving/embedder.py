@@ -14,14 +14,15 @@ import jax.numpy as jnp
 import numpy as np
 from tqdm import tqdm
 
-from rove_jax.checkpoint import SavedModel, read_model, write_model
 from rove_jax.errors import RoveError
-from rove_jax.inference import Inference, WordTable
 from rove_jax.model.network import Batch, Rove, assemble, params_of
-from rove_jax.neighbors import Candidates, cosine, unit
-from rove_jax.overlap import map_ahead
-from rove_jax.packing import round_up, text_rows
+from rove_jax.serving.inference import Inference, WordTable
+from rove_jax.serving.neighbors import Candidates, cosine, unit
+from rove_jax.serving.overlap import map_ahead
+from rove_jax.serving.packing import round_up, text_rows
+from rove_jax.serving.saved import SavedModel, read_model, write_model
 from rove_jax.text.batching import as_texts, chunks
+from rove_jax.text.rules import text_rules
 from rove_jax.text.tokenize import Tokens, normalize_words, tokenize, tokenize_with_offsets
 
 Texts = str | Iterable[str]
@@ -85,7 +86,7 @@ class Embedder:
         with tqdm(total=total, unit=" texts", delay=0 if progress else 2, disable=not shown) as bar:
             # While the device works on one chunk, a second thread tokenises the next.
             parts, table = chunks(as_texts(texts), _CHUNK_CHARACTERS), WordTable()
-            split = functools.partial(tokenize, language=self.language)
+            split = functools.partial(tokenize, rules=text_rules(self.language))
             for tokens in map_ahead(split, parts, threads=1, depth=1):
                 self._check_script(tokens.words)
                 vectors = self._inference.text_vectors(tokens, table)
@@ -100,10 +101,10 @@ class Embedder:
         """
         given = list(as_texts(text))
         if isinstance(text, str):
-            words, offsets = tokenize_with_offsets(text, self.language)
+            words, offsets = tokenize_with_offsets(text, text_rules(self.language))
             given = [text[start:end] for start, end in offsets.tolist()]
         else:
-            words = normalize_words(given, self.language)
+            words = normalize_words(given, text_rules(self.language))
             lengths = np.array([len(token) for token in given], int)
             ends = np.cumsum(lengths + 1) - 1
             offsets = np.stack([ends - lengths, ends], axis=1)
@@ -145,7 +146,7 @@ class Embedder:
         if topn < 1:
             raise RoveError(f"topn is at least 1, but got {topn}.")
         vectors, texts, is_single = self._queries(query)
-        own = normalize_words(texts, self.language) if candidates is None else []
+        own = normalize_words(texts, text_rules(self.language)) if candidates is None else []
         if not isinstance(candidates, Candidates):
             candidates = self._own_words if candidates is None else self.candidates(candidates)
         cosines, positions = candidates.nearest(vectors, topn + bool(own))
@@ -176,7 +177,7 @@ class Embedder:
         Rows are padded to a power of two, or to exactly `words` and `characters` where those are
         given, so that a jitted step compiles once. A text that does not fit raises an error.
         """
-        tokens = tokenize(list(as_texts(texts)), self.language)
+        tokens = tokenize(list(as_texts(texts)), text_rules(self.language))
         steps = words or round_up(tokens.counts.max(initial=0), 16)
         return text_rows(tokens, self.saved.alphabet, steps, characters)
 

@@ -7,7 +7,7 @@ from typing import IO
 import numpy as np
 
 from rove_jax.errors import RoveError
-from rove_jax.readers.lines import file_type, open_bytes
+from rove_jax.io.lines import file_type, open_bytes
 
 _LONGEST_LINE = 1_000_000
 

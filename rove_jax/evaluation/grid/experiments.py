@@ -9,21 +9,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rove_jax.config import Config, override
-from rove_jax.config_files import read_config
-from rove_jax.embedder import Embedder, load
 from rove_jax.errors import RoveError
 from rove_jax.evaluation import baselines, data
 from rove_jax.evaluation.report import read_json, write_json
 from rove_jax.evaluation.runner import Result, evaluate
 from rove_jax.evaluation.tasks import Encoder
-from rove_jax.export import write_word2vec
-from rove_jax.files import cache_key
+from rove_jax.io.cache import cache_key
+from rove_jax.io.writers import write_word2vec
+from rove_jax.serving.embedder import Embedder, load
+from rove_jax.text.rules import text_rules
 from rove_jax.text.tokenize import tokenize
-from rove_jax.training.corpus import load_corpus
-from rove_jax.training.devices import Devices
+from rove_jax.training.config_files import read_config
+from rove_jax.training.data.corpus import load_corpus
+from rove_jax.training.engine.devices import Devices
+from rove_jax.training.engine.run_folder import RunFolder
 from rove_jax.training.pipeline import run_training
-from rove_jax.training.run_folder import RunFolder
-from rove_jax.training.skipgram import learn_meanings
+from rove_jax.training.recipes.skipgram import learn_meanings
 
 TABLE_LEVELS = (0, 0.1, 0.2)
 CURVE_LEVELS = (0, 0.05, 0.1, 0.2, 0.3)
@@ -152,7 +153,10 @@ class Grid:
                 if task == "similarity" or (task, language) == ("paraphrase", "ru"):
                     pairs = [f"{a} {b}" for a, b in zip(dataset.first, dataset.second, strict=True)]
                     seen = np.array(
-                        [known.issuperset(w) for w in tokenize(pairs, language).by_text()]
+                        [
+                            known.issuperset(w)
+                            for w in tokenize(pairs, text_rules(language)).by_text()
+                        ]
                     )
                     if min(len(set(dataset.labels[part])) for part in (seen, ~seen)) > 1:
                         yield from (dataset.subset(SEEN, seen), dataset.subset(UNSEEN, ~seen))

@@ -11,9 +11,9 @@ from etils import epath
 from rove_jax.config import DataConfig
 from rove_jax.datasets import corpora
 from rove_jax.errors import RoveError
-from rove_jax.files import sha256
-from rove_jax.readers.lines import file_type, find_files, read_passages
-from rove_jax.readers.tables import is_table, read_column
+from rove_jax.io.cache import sha256
+from rove_jax.io.lines import file_type, find_files, read_passages
+from rove_jax.io.tables import is_table, read_column
 
 
 class Source(NamedTuple):

@@ -8,14 +8,14 @@ import numpy as np
 from rove_jax.config import Config
 from rove_jax.model.bme import Spellings
 from rove_jax.model.network import Batch
-from rove_jax.packing import fill_rows
+from rove_jax.serving.packing import fill_rows
 from rove_jax.text import languages
 from rove_jax.text.alphabet import character_ids
 from rove_jax.text.codes import SPACE, bounds_of, ranges
 from rove_jax.text.noise import Typist, corrupt
 from rove_jax.text.tokenize import find_words
-from rove_jax.training.corpus import BLOCK_WORDS, Corpus, Vocabulary
-from rove_jax.training.devices import group_rows
+from rove_jax.training.data.corpus import BLOCK_WORDS, Corpus, Vocabulary
+from rove_jax.training.engine.devices import group_rows
 
 LONGEST_WORD = 40
 _COMMON_WORDS = 20_000  # A lone word of this rank is spared noise half the time.

@@ -13,17 +13,17 @@ import numpy as np
 import optax
 
 from rove_jax.config import Config, override
-from rove_jax.inference import map_words
 from rove_jax.model.bme import SPARE_COLUMNS, Spellings, bme
 from rove_jax.model.ngrams import ngram_sums
-from rove_jax.neighbors import unit
-from rove_jax.packing import spell
-from rove_jax.training.batches import LONGEST_WORD, Examples, Sampler
-from rove_jax.training.corpus import BLOCK_WORDS, Corpus, Vocabulary
-from rove_jax.training.devices import Devices
-from rove_jax.training.loop import Stage
+from rove_jax.serving.inference import map_words
+from rove_jax.serving.neighbors import unit
+from rove_jax.serving.packing import spell
+from rove_jax.training.data.batches import LONGEST_WORD, Examples, Sampler
+from rove_jax.training.data.corpus import BLOCK_WORDS, Corpus, Vocabulary
+from rove_jax.training.engine.devices import Devices
+from rove_jax.training.engine.loop import Stage
+from rove_jax.training.engine.step import State
 from rove_jax.training.objectives import choice_loss
-from rove_jax.training.step import State
 
 _CANDIDATES = 20_000
 _MOST_PASSES = 10  # over the candidates, so that a small vocabulary is done quickly

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from rove_jax.errors import RoveError
-from rove_jax.readers.lines import file_type, read_lines, read_whole_lines
+from rove_jax.io.lines import file_type, read_lines, read_whole_lines
 from rove_jax.text.batching import MAX_TEXT_CHARACTERS
 
 _JSON_TYPES = (".jsonl", ".ndjson", ".jsonlines", ".json")

@@ -17,9 +17,9 @@ from tqdm import tqdm
 
 from rove_jax.config import TrainConfig
 from rove_jax.errors import RoveError
-from rove_jax.overlap import map_ahead
-from rove_jax.training.devices import Devices, on_any_host
-from rove_jax.training.run_folder import RunFolder
+from rove_jax.serving.overlap import map_ahead
+from rove_jax.training.engine.devices import Devices, on_any_host
+from rove_jax.training.engine.run_folder import RunFolder
 
 _LOOK_EVERY = 16  # steps between looks at the loss, the clock and the signals
 _BATCHES_AHEAD = 8

@@ -13,11 +13,12 @@ from tqdm import tqdm
 
 from rove_jax.config import DataConfig
 from rove_jax.errors import RoveError
-from rove_jax.files import cache_key, cached, sha256
+from rove_jax.io.cache import cache_key, cached, sha256
 from rove_jax.text.batching import chunks
 from rove_jax.text.codes import bounds_of, lengths_of, ranges, to_codes, to_text
+from rove_jax.text.rules import text_rules
 from rove_jax.text.tokenize import number_words, tokenize
-from rove_jax.training.sources import find_sources
+from rove_jax.training.data.inputs import find_sources
 
 BLOCK_WORDS = 64
 """The corpus is read in blocks of this many words, which may span lines."""
@@ -124,7 +125,7 @@ def write_corpus(lines: Iterable[str], language: str, folder: Path, name: str) -
         tqdm(desc="Tokenising", unit=" words", unit_scale=True, delay=1, disable=None) as bar,
     ):
         for chunk in chunks(lines, 500_000):
-            words, sizes = tokenize(chunk, language)
+            words, sizes = tokenize(chunk, text_rules(language))
             new, index = number_words(words, numbers)
             if len(numbers) > len(counts):
                 counts = np.pad(counts, (0, len(numbers)))

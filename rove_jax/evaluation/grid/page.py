@@ -5,12 +5,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rove_jax.evaluation.data import MISTYPED
-from rove_jax.evaluation.grid import EXPERIMENTS, OTHER_NOISE, SEEN, TABLE_LEVELS, UNSEEN, Grid
+from rove_jax.evaluation.grid.experiments import (
+    EXPERIMENTS,
+    OTHER_NOISE,
+    SEEN,
+    TABLE_LEVELS,
+    UNSEEN,
+    Grid,
+)
 from rove_jax.evaluation.plot import write_plot
 from rove_jax.evaluation.report import grouped
 from rove_jax.evaluation.runner import Result
-from rove_jax.files import replacing
-from rove_jax.training.devices import describe_devices
+from rove_jax.io.atomic import replacing
+from rove_jax.training.engine.devices import describe_devices
 
 # Tables 1 and 2 of Malykh, Logacheva and Khakhulin (2018), at 0, 10 and 20% noise.
 _PUBLISHED_ROWS = (
@@ -135,6 +142,4 @@ def write_page(path: Path, results: Mapping[str, list[Result]], grid: Grid) -> N
         "noise_kinds": picture("noise_kinds", (r for r in curves if r.noise in OTHER_NOISE)),
     }
     with replacing(path) as file:
-        file.write(
-            (Path(__file__).parent / "grid_page.md").read_text("utf-8").format(**fields).encode()
-        )
+        file.write((Path(__file__).parent / "page.md").read_text("utf-8").format(**fields).encode())

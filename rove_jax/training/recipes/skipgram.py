@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from rove_jax.config import Config
-from rove_jax.training.corpus import BLOCK_WORDS, Corpus
-from rove_jax.training.devices import Devices, group_rows
-from rove_jax.training.loop import Stage, run_stage
-from rove_jax.training.run_folder import RunFolder
+from rove_jax.training.data.corpus import BLOCK_WORDS, Corpus
+from rove_jax.training.engine.devices import Devices, group_rows
+from rove_jax.training.engine.loop import Stage, run_stage
+from rove_jax.training.engine.run_folder import RunFolder
 
 _ROW_WORDS = 64
 _ROW_NEGATIVES = 32

@@ -14,8 +14,8 @@ from rove_jax.config import ModelConfig
 from rove_jax.model.bme import Spellings
 from rove_jax.model.network import Params, WordStates, assemble, outline
 from rove_jax.model.products import uses_bfloat16
-from rove_jax.overlap import ahead
-from rove_jax.packing import PASSAGE_WORDS, pack_passages, spell, word_blocks
+from rove_jax.serving.overlap import ahead
+from rove_jax.serving.packing import PASSAGE_WORDS, pack_passages, spell, word_blocks
 from rove_jax.text.codes import bounds_of
 from rove_jax.text.tokenize import Tokens, number_words
 

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from rove_jax.packing import round_up
+from rove_jax.serving.packing import round_up
 
 _MANY_QUERIES = 256
 

@@ -12,11 +12,11 @@ import orbax.checkpoint as ocp
 from etils import epath
 from filelock import FileLock, Timeout
 
-from rove_jax.checkpoint import absolute, restore_arrays, save_arrays
 from rove_jax.config import Config, flatten, override
 from rove_jax.errors import RoveError
-from rove_jax.training.corpus import Corpus
-from rove_jax.training.devices import on_any_host
+from rove_jax.serving.saved import absolute, restore_arrays, save_arrays
+from rove_jax.training.data.corpus import Corpus
+from rove_jax.training.engine.devices import on_any_host
 
 FORMAT = 2
 # A record in format 1 lacks these settings, and its run was trained as if they had these values.

@@ -7,10 +7,10 @@ import optax
 
 from rove_jax.config import Config
 from rove_jax.model.network import Params, assemble
-from rove_jax.training.batches import Examples
-from rove_jax.training.devices import Devices
+from rove_jax.training.data.batches import Examples
+from rove_jax.training.engine.devices import Devices
+from rove_jax.training.engine.optimizers import optimizer
 from rove_jax.training.objectives import OBJECTIVES
-from rove_jax.training.optimizers import optimizer
 
 
 class State(NamedTuple):

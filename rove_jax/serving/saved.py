@@ -39,7 +39,7 @@ def absolute(path: str | os.PathLike[str]) -> epath.Path:
 
 def find_model(name: str | os.PathLike[str]) -> epath.Path:
     """The folder of a shipped model, a saved model or a finished run."""
-    folder = absolute(Path(__file__).parent / "pretrained" / name if name in SHIPPED else name)
+    folder = absolute(Path(__file__).parents[1] / "pretrained" / name if name in SHIPPED else name)
     for candidate in (folder, folder / RUN_MODEL):
         if (candidate / DESCRIPTION).exists():
             return candidate

@@ -1,0 +1,1 @@
+"""RoVe behind other libraries' interfaces."""

@@ -1,1 +1,0 @@
-"""Users' text files, tables and word vectors."""

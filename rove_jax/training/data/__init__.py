@@ -1,0 +1,1 @@
+"""The corpus and teacher caches, and the samplers that make batches from them."""

@@ -1,0 +1,1 @@
+"""What every stage shares: the step, the loop, the devices and the run folder."""
