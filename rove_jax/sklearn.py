@@ -1,5 +1,8 @@
 """The public name of the scikit-learn integration."""
 
-from rove_jax.integrations.sklearn import RoveVectorizer
+from rove_jax.errors import needs_extra
+
+with needs_extra("train", "rove_jax.sklearn"):
+    from rove_jax.integrations.sklearn import RoveVectorizer
 
 __all__ = ["RoveVectorizer"]

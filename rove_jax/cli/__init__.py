@@ -1,18 +1,19 @@
 """The `rove` command. Each subcommand imports the library only once it runs, so help is instant."""
 
 import argparse
+import contextlib
 import io
 import os
 import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import rove_jax
 from rove_jax.cli import embed, evaluate, export, grid, similar, train
 from rove_jax.cli.allocator import keep_freed_memory
-from rove_jax.errors import RoveError
-from rove_jax.io.cache import cache_folder
+from rove_jax.errors import RoveError, needs_extra
 
 _COMMANDS = {
     "train": train,
@@ -22,6 +23,11 @@ _COMMANDS = {
     "export": export,
     "grid": grid,
 }
+_NEED_TRAINING_EXTRA = {"train": "Training", "eval": "Evaluation", "grid": "The grid"}
+
+
+class _Terminated(KeyboardInterrupt):
+    number = signal.SIGTERM
 
 
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -51,12 +57,26 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     return args
 
 
-def _reuse_compiled_programs() -> None:
-    """Compiling would otherwise be a large part of a short command. JAX reads these on import."""
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "compiled"))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
-    # A cache that cannot be read or written only costs time.
-    warnings.filterwarnings("ignore", ".*persistent compilation cache")
+@contextlib.contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    """SIGTERM stops a command as Ctrl-C does, so that its partial files are removed."""
+
+    def stop(number: int, frame: object) -> None:
+        raise _Terminated
+
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGTERM, stop)
+            stack.callback(signal.signal, signal.SIGTERM, before or signal.SIG_DFL)
+        yield
+
+
+def _run(args: argparse.Namespace) -> None:
+    with _unwinding_on_sigterm(), contextlib.ExitStack() as stack:
+        if what := _NEED_TRAINING_EXTRA.get(args.command):
+            stack.enter_context(needs_extra("train", what))
+        _COMMANDS[args.command].run(args)
+        sys.stdout.flush()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -65,12 +85,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # Whatever the locale.
-    if args.command in ("embed", "similar", "export"):
-        _reuse_compiled_programs()
     warnings.formatwarning = lambda message, *_, **__: f"rove: warning: {message}\n"
     try:
-        _COMMANDS[args.command].run(args)
-        sys.stdout.flush()
+        _run(args)
     except BrokenPipeError:
         # Python would report the closed pipe again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
