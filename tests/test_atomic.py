@@ -14,6 +14,8 @@ from rove_jax.errors import needs_extra
 from rove_jax.io import atomic
 from rove_jax.io.atomic import replacing, replacing_folder
 from rove_jax.io.cache import cache_folder, cached
+from rove_jax.io.outputs import check_output, remember_output
+from rove_jax.io.tables import read_texts
 
 
 @pytest.fixture(params=["exchange", "rename"])
@@ -156,6 +158,17 @@ def test_files_and_folders_in_a_bucket(bucket):
     stored = {name: bucket.cat(name) for name in bucket.find("/")}
     assert stored == {f"/bucket/run/{name}": b"new" for name in ("m/a", "m/inner/b", "r.json")}
     assert not os.listdir()
+
+
+def test_a_command_reads_and_guards_files_in_a_bucket(bucket):
+    path = "gs://bucket/a.txt"
+    check_output(path, command="export")
+    bucket.pipe(path, b"one\ntwo\n")
+    assert list(read_texts(path)) == ["one", "two"]
+    with pytest.raises(RoveError, match="--force"):
+        check_output(path, command="export")
+    remember_output(path, command="export")
+    check_output(path, command="export")
 
 
 def test_the_cache_is_private_and_clears_what_a_kill_left(monkeypatch):

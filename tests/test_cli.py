@@ -1,7 +1,9 @@
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import jax
@@ -10,6 +12,8 @@ import pytest
 from conftest import ROOT, start, topical_lines
 from gensim.models import KeyedVectors
 
+from rove_jax.cli import main
+
 LINES = ["apple pie", "", "NA", "engine trouble"]
 
 
@@ -17,6 +21,10 @@ LINES = ["apple pie", "", "NA", "engine trouble"]
 def run(rove, tiny_run):
     Path("in.txt").write_text("\n".join(LINES))
     return lambda *arguments, **options: rove(*arguments, "--model", tiny_run, **options)
+
+
+def announcement(model):
+    return f"Model: {model} (language en)\n"
 
 
 def test_embed_gives_the_numbers_of_the_python_interface(run, tiny):
@@ -39,11 +47,79 @@ def test_embed_streams_many_chunks_or_none(run, tiny, monkeypatch):
 def test_a_failure_leaves_the_old_output_and_the_input(run):
     Path("out.npy").write_text("precious")
     Path("bad.txt").write_bytes(b"fine\n" * 10_000 + b"\xff")
-    assert "--encoding" in run("embed", "bad.txt", "-o", "out.npy", fails=True)
-    assert "also the input" in run("embed", "out.npy", "-o", "./out.npy", fails=True)
-    assert "missing.txt" in run("embed", "missing.txt", "-o", "out.npy", fails=True)
+    assert "--encoding" in run("embed", "bad.txt", "-o", "out.npy", "--force", fails=True)
+    assert "also the input" in run("embed", "out.npy", "-o", "./out.npy", "--force", fails=True)
+    assert "missing.txt" in run("embed", "missing.txt", "-o", "out.npy", "--force", fails=True)
     assert Path("out.npy").read_text() == "precious"
     assert len(list(Path().iterdir())) == 3
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [(["export"], "words.txt"), (["export"], "glove.vec"), (["embed", "in.txt", "-o"], "own.npy")],
+)
+def test_only_a_commands_own_unchanged_output_is_replaced(run, command, name):
+    Path("words.txt").write_text("my\nwords\n")
+    Path("glove.vec").write_text("1 2\ncat 0.5 0.25\n")
+    np.save("own.npy", np.ones((4, 32), np.float32))
+    mine = Path(name).read_bytes()
+    assert "--force" in run(*command, name, fails=True)
+    assert Path(name).read_bytes() == mine
+    run(*command, name, "--force")
+    written = Path(name).read_bytes()
+    run(*command, name)
+    assert Path(name).read_bytes() == written != mine
+    Path(name).write_bytes(written + b"my addition")
+    assert "--force" in run(*command, name, fails=True)
+    assert Path(name).read_bytes().endswith(b"my addition")
+
+
+def test_an_empty_file_is_replaced_but_not_another_commands_output(run):
+    Path("out.jsonl").touch()
+    run("embed", "in.txt", "-o", "out.jsonl")
+    assert "--force" in run("export", "out.jsonl", "--format=text", fails=True)
+    assert len(Path("out.jsonl").read_text().splitlines()) == len(LINES)
+
+
+def test_an_unusable_cache_only_makes_force_necessary(run, tiny, monkeypatch):
+    monkeypatch.setenv("ROVE_CACHE_DIR", "in.txt/cache")
+    run("embed", "in.txt", "-o", "out.npy")
+    assert np.array_equal(np.load("out.npy"), tiny.encode(LINES))
+    assert "--force" in run("embed", "in.txt", "-o", "out.npy", fails=True)
+
+
+def test_sigterm_leaves_no_partial_file(tiny_run):
+    with start("embed", "-o", "out.npy", "--model", tiny_run, stdin=subprocess.PIPE) as process:
+        process.stdin.write("apple\n" * 100)
+        process.stdin.flush()
+        while process.poll() is None and not os.listdir():
+            time.sleep(0.05)
+        time.sleep(0.2)
+        process.send_signal(signal.SIGTERM)
+        assert process.wait() == 143
+        assert "Traceback" not in process.stderr.read()
+    assert os.listdir() == []
+
+
+@pytest.mark.parametrize("command", [["embed", "in.txt"], ["similar", "a"], ["export", "v.txt"]])
+def test_commands_say_which_model_they_use(tiny_run, command, capfd):
+    Path("in.txt").write_text("apple")
+    capfd.readouterr()
+    assert main([*command, "--model", str(tiny_run)]) == 0
+    out, err = capfd.readouterr()
+    assert err.startswith(announcement(tiny_run))
+    assert "Model" not in out
+
+
+@pytest.mark.parametrize("command", [["train", "--config=quickstart"], ["grid"]])
+def test_a_missing_extra_is_one_line(command):
+    program = "import sys; sys.modules['jax'] = None; import rove_jax.__main__"
+    result = subprocess.run(
+        [sys.executable, "-c", program, *command], capture_output=True, text=True
+    )
+    assert result.returncode == 1
+    assert result.stderr.endswith(' needs jax: pip install ".[train]"\n')
+    assert result.stderr.count("\n") == 1
 
 
 def test_pipes_in_and_a_closed_pipe_out(tiny_run, tiny):
@@ -54,7 +130,7 @@ def test_pipes_in_and_a_closed_pipe_out(tiny_run, tiny):
         json.loads(process.stdout.readline())["vector"], tiny.encode("apple"), atol=1e-6
     )
     process.stdout.close()
-    assert (process.stderr.read(), process.wait()) == ("", 141)
+    assert (process.stderr.read(), process.wait()) == (announcement(tiny_run), 141)
 
 
 def test_similar(run, tiny):
@@ -72,7 +148,7 @@ def test_output_is_utf_8_in_any_locale(tiny_run):
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}
     flags = ["--among=in.txt", "--model", tiny_run]
     out, err = start("similar", "apple", *flags, env=environment, encoding="utf-8").communicate()
-    assert (out.split("\t")[-1], err) == ("apple çay\n", "")
+    assert (out.split("\t")[-1], err) == ("apple çay\n", announcement(tiny_run))
 
 
 @pytest.mark.parametrize("name", ["v.txt", "v.bin"])

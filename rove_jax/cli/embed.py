@@ -6,13 +6,13 @@ echo "helo wrld" | rove embed
 """
 
 import argparse
-import contextlib
 import sys
 from pathlib import Path
 
 from rove_jax.cli import options
 from rove_jax.errors import RoveError
-from rove_jax.io.atomic import check_output, replacing
+from rove_jax.io.atomic import replacing
+from rove_jax.io.outputs import check_output, remember_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,29 +32,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_column(parser)
     options.add_encoding(parser)
     parser.add_argument("--normalize", action="store_true", help="scale each vector to length 1")
+    options.add_force(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     kind = ".jsonl" if args.output == "-" else Path(args.output).suffix.lower()
-    if args.output != "-":
-        check_output(args.output, ["/dev/stdin" if args.input == "-" else args.input])
     if kind not in (".npy", ".jsonl", ".ndjson"):
         raise RoveError(f"The output is a .npy or .jsonl file, but got {args.output}.")
+    if args.output != "-":
+        source = "/dev/stdin" if args.input == "-" else args.input
+        check_output(args.output, [source], command="embed", force=args.force)
 
     from rove_jax.io.tables import read_texts
     from rove_jax.io.writers import write_json_lines, write_npy
-    from rove_jax.serving.embedder import load
 
-    model = load(args.model)
-    blocks = model.encode_stream(
-        read_texts(args.input, args.column, args.encoding), normalize=args.normalize
-    )
-    with (
-        contextlib.nullcontext(sys.stdout.buffer)
-        if args.output == "-"
-        else replacing(args.output) as file
-    ):
+    model = options.load_model(args.model)
+    texts = read_texts(args.input, args.column, args.encoding)
+    blocks = model.encode_stream(texts, normalize=args.normalize)
+    if args.output == "-":
+        write_json_lines(sys.stdout.buffer, blocks)
+        return
+    with replacing(args.output) as file:
         if kind == ".npy":
             write_npy(file, blocks, model.dim)
         else:
             write_json_lines(file, blocks)
+    remember_output(args.output, command="embed")

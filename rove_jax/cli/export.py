@@ -9,8 +9,8 @@ import argparse
 from pathlib import Path
 
 from rove_jax.cli import options
-from rove_jax.errors import RoveError
-from rove_jax.io.atomic import check_output
+from rove_jax.errors import RoveError, needs_extra
+from rove_jax.io.outputs import check_output, remember_output
 
 _FORMATS = {".txt": "text", ".vec": "text", ".bin": "binary", ".stablehlo": "stablehlo"}
 
@@ -26,23 +26,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser)
     options.add_column(parser)
     options.add_encoding(parser)
+    options.add_force(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    check_output(args.output, [args.words])
+    source = "/dev/stdin" if args.words == "-" else args.words
+    check_output(args.output, [source], command="export", force=args.force)
     kind = args.format or _FORMATS.get(Path(args.output).suffix.lower())
     if kind is None:
         raise RoveError(f"Give --format, or a file name that ends in {', '.join(_FORMATS)}.")
 
-    from rove_jax.export import write_stablehlo
     from rove_jax.io.tables import read_texts
     from rove_jax.io.writers import write_word2vec
-    from rove_jax.serving.embedder import load
 
-    model = load(args.model)
+    model = options.load_model(args.model)
     if kind == "stablehlo":
-        write_stablehlo(args.output, model.saved)
+        with needs_extra("train", "The StableHLO export"):
+            from rove_jax.export import write_stablehlo
+
+            write_stablehlo(args.output, model.saved)
     else:
         listed = read_texts(args.words, args.column, args.encoding) if args.words else model.words
         words = list(dict.fromkeys(filter(None, map(str.strip, listed))))
         write_word2vec(args.output, words, model.encode(words), binary=kind == "binary")
+    remember_output(args.output, command="export")

@@ -29,9 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from rove_jax.io.lines import read_lines
     from rove_jax.io.tables import read_texts
-    from rove_jax.serving.embedder import load
 
-    model = load(args.model)
+    model = options.load_model(args.model)
     queries = list(read_lines("-", args.encoding)) if args.query == ["-"] else args.query
     among = (
         filter(str.strip, read_texts(args.among, args.column, args.encoding))

@@ -4,9 +4,11 @@ import contextlib
 import io
 import logging
 import sys
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
+from unittest import mock
 
 import numpy as np
 import tensorflow_datasets as tfds
@@ -18,15 +20,27 @@ from rove_jax.errors import RoveError
 from rove_jax.io.cache import cache_key, cached, sha256
 from rove_jax.text.batching import chunks
 
-# TFDS would otherwise look for each data set's description in Google's bucket.
-tfds.core.utils.gcs_utils._is_gcs_disabled = True
-tfds.disable_progress_bar()
-logging.getLogger("absl").setLevel(logging.ERROR)
-
 # ArrayRecord, the usual format without TensorFlow, is built for Linux only.
 _FORMAT = "array_record" if sys.platform == "linux" else "parquet"
 # TFDS yields a few ten thousand examples a second, so each holds many lines.
 _EXAMPLE_CHARACTERS = 200_000
+_SETTINGS_LOCK = threading.RLock()
+
+
+@contextlib.contextmanager
+def _quiet_and_local() -> Iterator[None]:
+    """TFDS has only process-wide switches for these, so each is put back when its call ends."""
+    absl = logging.getLogger("absl")
+    with _SETTINGS_LOCK, contextlib.ExitStack() as stack:
+        # TFDS would otherwise look for each data set's description in Google's bucket.
+        stack.enter_context(mock.patch.object(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True))
+        stack.enter_context(mock.patch.object(tfds.core.utils.tqdm_utils, "_active", False))
+        stack.callback(absl.setLevel, absl.level)
+        absl.setLevel(logging.ERROR)
+        # absl configures a root logger that has no handler, and the program then cannot.
+        logging.root.addHandler(placeholder := logging.NullHandler())
+        stack.callback(logging.root.removeHandler, placeholder)
+        yield
 
 
 class RoveCorpus(tfds.core.GeneratorBasedBuilder):
@@ -83,6 +97,7 @@ def _prepare(builder: Any, messages: TextIO) -> None:
         )
 
 
+@_quiet_and_local()
 def _examples(kind: Any, config: str, files: list[Path], split: str) -> Any:
     """Prepares one of our builders in a folder named after its files' content, so never stale."""
     key = cache_key(config, str(kind.VERSION), [sha256(file.open("rb")) for file in files])
@@ -104,6 +119,7 @@ def read_split(name: str, split: str) -> list[Example]:
     return [(row["first"].decode(), row["second"].decode(), float(row["label"])) for row in rows]
 
 
+@_quiet_and_local()
 def find_tfds(name: str) -> Any:
     """The prepared builder of a TFDS data set, or None if TFDS has none of that name."""
     try:
@@ -130,5 +146,7 @@ def read_tfds(builder: Any, column: str) -> Iterator[str]:
             f"The TFDS data set {builder.name} needs a train split, and a --column among its text "
             f"features: {', '.join(texts) or 'none'}."
         )
-    for example in builder.as_data_source(split="train"):
+    with _quiet_and_local():
+        examples = builder.as_data_source(split="train")
+    for example in examples:
         yield from example[column].decode().split("\n")
