@@ -6,6 +6,7 @@ import threading
 import zipfile
 from pathlib import Path
 
+import pandas
 import pytest
 import tensorflow_datasets as tfds
 from conftest import DATA, needs_data
@@ -109,6 +110,9 @@ def test_every_split_has_a_source_with_a_checksum():
         "stsb": [1500, 5749],
         "men": [3000],
         "toefl_spell": [6233],
+        "jfleg": [1601],
+        "banking77": [3080, 10_003],
+        "stsb_ru": [1500],
         "multilexnorm_en": [590, 2360],
         "paraphraser": [4270],
         "rutweetcorp": [5000],
@@ -122,6 +126,15 @@ def test_every_split_has_a_source_with_a_checksum():
 def test_row_counts(name, counts):
     entry = SETS[name]
     assert [len(list(entry.read(*sources.fetch(p)))) for p in entry.splits.values()] == counts
+
+
+@needs_data
+def test_banking77s_splits_number_their_classes_alike():
+    entry, numbering = SETS["banking77"], set()
+    for (path,) in map(sources.fetch, entry.splits.values()):
+        names = pandas.read_csv(path)["category"]
+        numbering |= set(zip(names, (row[2] for row in entry.read(path)), strict=True))
+    assert len(numbering) == len({number for _, number in numbering}) == 77
 
 
 @needs_data

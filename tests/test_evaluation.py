@@ -1,17 +1,27 @@
+import dataclasses
+import hashlib
 import json
 import os
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+import scipy.optimize
+import scipy.sparse
 from conftest import TINY_FLAGS, TOPICS, needs_data
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 import rove_jax
 from rove_jax import RoveError
-from rove_jax.evaluation import baselines, data, tasks
+from rove_jax.cli import main
+from rove_jax.evaluation import baselines, classifiers, controls, data, peers, tasks
+from rove_jax.evaluation.alignment import align
 from rove_jax.evaluation.runner import evaluate
+from rove_jax.evaluation.spell_checker import Corrected, SpellChecker, spell_checker
+from rove_jax.evaluation.tfidf import tfidf
 from rove_jax.io.writers import write_word2vec
 
 
@@ -65,12 +75,150 @@ def test_typos_are_aligned_and_never_answer_themselves():
         ["The cat a lot of food", "fine"],
         np.zeros(2),
     )
-    assert [corrections for _, corrections in tasks.find_typos(dataset)] == [{0: "the", 5: "food"}]
+    aligned = [(text.corrections, text.right) for text in align(dataset)]
+    assert aligned == [({0: "the", 5: "food"}, [1, 4]), ({}, [0])]
     # The recorder's vectors point the same way for "tree" and "reed", and another way for "cat".
     found = clean_scores(
         Recorder(), "typos", ["tree", "trees"], ["reed", "cat"], [0, 0], common_words=["tree"]
     )
     assert found == {"top 1": 0.5}
+
+
+class Reader:
+    """Reads words by a table, and by the word before if the table has the pair."""
+
+    def __init__(self, table):
+        self.table = table
+
+    def encode_words(self, words):
+        pairs = zip(["", *words], words, strict=False)
+        readings = [self.table.get(pair, self.table.get(pair[1], pair[1])) for pair in pairs]
+        return SimpleNamespace(readings=readings)
+
+
+def test_readings_by_hand():
+    typed = ["Teh cat came form home.", "Fill the form, maybe tomorow", "@maybe hello"]
+    meant = ["The cat came from home.", "Fill the form, maybe tomorrow", "@maybe hello"]
+    reader = Reader({"teh": "the", ("came", "form"): "from", "maybe": "may be"})
+    checker = SpellChecker("checker", [("the", 9), ("form", 5), ("from", 9), ("car", 1)], str.lower)
+    systems = {
+        "reader": reader,
+        "vectors only": Recorder(),
+        "one": Corrected(checker, Recorder()),
+        "another": Corrected(checker, Angles()),
+    }
+    results = evaluate(systems, data.Dataset("readings", "", "en", typed, meant, np.zeros(3)))
+    assert [(r.system, r.metric, r.mean) for r in results] == [
+        ("reader", "errors mended", 2 / 3),
+        ("reader", "right words kept", 7 / 8),
+        ("checker", "errors mended", 1 / 3),
+        ("checker", "right words kept", 6 / 8),  # "cat" and "came" become "car".
+    ]
+    alone = clean_scores(reader, "readings", ["Teh", "dont", "ok"], ["the", "don't", "ok"], [0] * 3)
+    assert alone == {"errors mended": 0.5, "without apostrophes": 1}
+
+
+def test_classification_fits_on_ten_rows_of_each_class_and_scores_other_rows(monkeypatch):
+    fit, fitted = classifiers.linear_for_classes, []
+    monkeypatch.setattr(
+        classifiers, "linear_for_classes", lambda x, y: fitted.append((x, y)) or fit(x, y)
+    )
+    angles = [*range(30), *range(120, 150), *range(240, 247)]
+    texts, labels = list(map(str, angles)), np.array(angles) // 120
+    train = data.Dataset("classification", "", "en", texts, texts, labels)
+    # The last text lies among class 0, and is labelled 2.
+    test = data.Dataset(
+        "classification",
+        "",
+        "en",
+        ["5.5", "130.5", "243.5", "9.5"],
+        [],
+        np.array([0, 1, 2, 2]),
+        train,
+    )
+    scores = {r.metric: r.mean for r in evaluate({"x": Angles()}, test, levels=[0])}
+    assert scores == {"accuracy": 0.75, "accuracy, 10 a class": 0.75}
+    sizes = [np.bincount(y).tolist() for _, y in fitted]
+    assert sizes == [[30, 30, 7]] + [[10, 10, 7]] * tasks.DRAWS
+    assert len({x.tobytes() for x, _ in fitted}) == 1 + tasks.DRAWS
+
+
+@pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.csr_array])
+def test_cross_validation_gives_memorising_no_credit(layout):
+    texts, labels = [str(n) for n in range(100)], np.arange(100) % 4
+    encoder = SimpleNamespace(encode=lambda texts: layout(np.eye(100)[list(map(int, texts))]))
+    assert set(clean_scores(encoder, "classification", texts, texts, labels).values()) == {0.25}
+
+
+def test_the_classifier_ignores_the_scale_of_a_systems_vectors():
+    vectors, labels = np.random.default_rng(0).normal(size=(60, 8)), np.arange(60) % 3
+    first, second = (
+        classifiers.linear_for_classes(x, labels).predict_proba(x) for x in (vectors, vectors / 500)
+    )
+    assert first == pytest.approx(second, abs=1e-4)
+
+
+def test_the_sentiment_classifier_minimises_the_documented_objective():
+    vectors, labels = np.random.default_rng(0).normal(size=(200, 3)), np.arange(200) % 2
+    vectors[:, 0] = 7 * (vectors[:, 0] + labels)
+    standard = (vectors - vectors.mean(axis=0)) / vectors.std(axis=0)
+
+    def objective(w):
+        margins = (2 * labels - 1) * (standard @ w[1:] + w[0])
+        return 0.01 * np.logaddexp(0, -margins).sum() + w[1:] @ w[1:] / 2
+
+    best = scipy.optimize.minimize(objective, np.zeros(4)).x
+    found = classifiers.linear_for_sentiment(vectors, labels).decision_function(vectors)
+    assert found == pytest.approx(standard @ best[1:] + best[0], abs=0.01)
+
+
+@pytest.mark.parametrize("task", ["similarity", "typos"])
+def test_sparse_tfidf_scores_as_its_dense_vectors_do(task):
+    (dataset,) = data.sample_datasets(task, "en")
+    common = ["recieved", "dress", "liberty", "board"] if task == "typos" else []
+    known = common + dataset.second if common else dataset.first + dataset.second
+    reference = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True).fit(
+        known
+    )
+    dense = SimpleNamespace(encode=lambda texts: reference.transform(texts).toarray())
+    ours, theirs = (
+        [r.mean for r in evaluate({"x": encoder}, dataset, common_words=common)]
+        for encoder in (tfidf(), dense)
+    )
+    assert ours == pytest.approx(theirs, abs=1e-5)
+
+
+def test_tfidf_knows_only_the_text_that_it_was_given():
+    Path("own.txt").write_text("apple pie\n")
+    vectors = tfidf("own.txt").encode(["apple", "juror"])
+    assert vectors.getnnz(axis=1).tolist() == [6 + 5 + 4, 0]
+    train = data.Dataset("classification", "", "en", ["aa", "aaa", "bb"], [], np.array([0, 0, 1]))
+    seen = []
+    spy = SimpleNamespace(adapted_to=lambda texts: seen.extend(texts) or Recorder())
+    list(evaluate({"x": spy}, dataclasses.replace(train, first=["c", "d", "e"], train=train)))
+    assert seen == train.first
+
+
+def test_the_spell_checker_changes_only_misspelt_words():
+    text = "Recieve  {}: U.S. 4x4s, Ann's\t(https://exmple.org/adress) @adress #adress\n{}!"
+    found = spell_checker("en").correct(text.format("teh parcl", "LIBRARY"))
+    assert found == text.format("the parcel", "LIBRARY").replace("Recieve", "Receive")
+
+
+def test_other_languages_correct_by_wordfreq(monkeypatch):
+    monkeypatch.setattr("rove_jax.evaluation.spell_checker.DICTIONARY_WORDS", 5000)
+    checker = spell_checker.__wrapped__("tr")
+    assert checker.correct("IŞIK için teşekür, İstanbl!") == "IŞIK için teşekkür, İstanbul!"
+    with pytest.raises(RoveError, match="no list of words for 'xx'"):
+        spell_checker("xx")
+
+
+def test_a_remembering_encoder_meets_each_text_once():
+    inner = Recorder()
+    encoder = baselines.Remembering(inner)
+    encoder.encode(["tree", "a"])
+    assert encoder.encode(["bee", "tree", "bee"]).tolist() == [[3, 2], [4, 2], [3, 2]]
+    assert inner.seen == [["tree", "a"], ["bee"]]
 
 
 def test_every_system_sees_the_same_noise_and_fits_on_clean_text():
@@ -104,6 +252,12 @@ def test_decimal_commas_and_own_names():
     ).labels.tolist() == [1, 0]
 
 
+def test_classes_are_any_names_or_numbers():
+    names = ["10000001", "10000002", "yes", "No"]
+    dataset = user_data("classification", "Text,Intent\n" + "".join(f"a,{n}\n" for n in names * 5))
+    assert (dataset.labels[:4].tolist(), dataset.note) == ([0, 1, 3, 2], "4 classes")
+
+
 @pytest.mark.parametrize(
     ("task", "content", "message"),
     [
@@ -114,6 +268,7 @@ def test_decimal_commas_and_own_names():
         ("similarity", "q1,q2,score\na,b,high", "Line 2 .* not a number"),
         ("sentiment", "text\na", "no column named 'label'"),
         ("sentiment", "text,label\na,1\nb,0", "needs 5 of each"),
+        ("classification", "text,label\na,x\nb,y", "needs 5 of each"),
         ("sentiment", "text,label\n", "no rows"),
     ],
 )
@@ -122,20 +277,41 @@ def test_bad_data_names_the_cause(task, content, message):
         user_data(task, content)
 
 
-def test_the_newest_finished_run_is_scored_and_named(rove, tiny_run):
+def test_the_newest_finished_run_is_scored_and_named(capfd, tiny_run):
     for age, name in enumerate(["runs/grid/deeper", "runs/new", "runs/old"]):
         shutil.copytree(tiny_run, name)
         os.utime(f"{name}/model/rove.json", (0, 1000 - age))
-    printed = rove(
-        "eval", "--task=all", "--data=sample", "--seeds=2", "--json=out.json", "--plot=out.png"
-    )
-    assert printed.startswith("Model: runs/new ")
+    flags = ["--task=all", "--data=sample", "--seeds=2", "--baselines=symspell+tfidf"]
+    assert main(["eval", *flags, "--json=out.json", "--plot=out.png"]) == 0
+    printed, messages = capfd.readouterr()
+    assert "Model: runs/new " in messages
+    assert "Model:" not in printed
+    assert "  SymSpell, then TF-IDF " in printed
     assert "too small to quote" in printed
     assert "papers' protocol" in printed
     results = json.loads(Path("out.json").read_text())["results"]
-    assert {r["system"] for r in results} == {"RoVe", "untrained", "raw BME"}
+    assert {r["system"] for r in results} == {
+        "RoVe",
+        "untrained",
+        "raw BME",
+        "symspell+tfidf",
+        "SymSpell",
+    }
     assert {r["task"] for r in results} == set(data.PUBLIC_SETS)
     assert Path("out.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_controls_can_be_left_out_and_pictures_have_readable_names(rove):
+    flags = ["--task=similarity", "--data=sample", "--noise=0", "--baselines=tfidf"]
+    printed = rove("eval", *flags, "--no-controls", "--plot=out.svg")
+    assert {line.split()[0] for line in printed.splitlines() if line[:1] == " "} == {
+        "RoVe",
+        "TF-IDF",
+    }
+    assert "TF-IDF" in Path("out.svg").read_text()
+    assert "Unknown baseline 'nope'" in rove(
+        "eval", *flags, "--baselines=symspell+nope", fails=True
+    )
 
 
 def test_missing_data_is_said_and_never_replaced_by_the_sample(rove, monkeypatch):
@@ -156,11 +332,19 @@ def test_a_users_names_stay_text_and_their_file_stays(rove, tiny_run):
 
 
 @pytest.mark.parametrize(
-    "spec", ["word2vec", "word2vec:own.txt", "fasttext", "symspell", "python:own.py:Mine"]
+    "spec",
+    [
+        "word2vec",
+        "word2vec:own.txt",
+        "fasttext",
+        "symspell",
+        "python:own.py:Mine",
+        "wordllama",
+        "symspell+wordllama",
+        "symspell+word2vec:own.txt",
+    ],
 )
-def test_baselines_know_the_topics(spec, tiny, monkeypatch):
-    from rove_jax.evaluation import peers
-
+def test_baselines_know_the_topics(spec, english, corpus_file, monkeypatch):
     monkeypatch.setitem(peers._SKIP_GRAM, "vector_size", 8)
     monkeypatch.setitem(peers._SKIP_GRAM, "epochs", 30)
     write_word2vec(
@@ -169,15 +353,37 @@ def test_baselines_know_the_topics(spec, tiny, monkeypatch):
     Path("own.py").write_text(
         "class Mine:\n def encode(self, ts): return [[t[-1] == 'e', t[-1] == 'n'] for t in ts]"
     )
-    encoder = baselines.build_baseline(spec, tiny)
+    encoder = baselines.build_baseline(spec, english, [str(corpus_file)])
     pairs = ["apple", "apple"], ["orange", "violin"]
     assert clean_scores(encoder, "paraphrase", *pairs, [1, 0]) == {"ROC AUC": 1}
-    if spec == "symspell":
+    if spec.startswith("symspell"):
         assert np.array_equal(*encoder.encode(["vioiln", "violin"]))
 
 
-def test_character_ngrams_follow_spelling(tiny):
-    encoder = baselines.build_baseline("ngrams", tiny)
+def test_a_lost_corpus_gives_way_to_the_languages_and_says_so(capfd, monkeypatch):
+    Path("corpora/en").mkdir(parents=True)
+    Path("corpora/en/named.txt").write_text("named text")
+    Path("own.txt").write_text("own text")
+    monkeypatch.setenv("ROVE_DATA_DIR", ".")
+    monkeypatch.setattr(peers, "fasttext", lambda source, language: source.corpus)
+
+    def corpus_for(recorded, text, language="en"):
+        files = [{"sha256": hashlib.sha256(text.encode()).hexdigest()}]
+        saved = SimpleNamespace(training={"config": {"data": {"corpus": recorded}}, "files": files})
+        chosen = baselines.build_baseline(
+            "fasttext", SimpleNamespace(saved=saved, language=language)
+        )
+        return chosen, "--corpus" in capfd.readouterr().err
+
+    assert corpus_for(["own.txt"], "own text") == (("own.txt",), False)
+    assert corpus_for([], "named text") == ((), False)
+    assert corpus_for([], "own text") == corpus_for(["moved.txt"], "own text") == ((), True)
+    with pytest.raises(RoveError, match="--corpus"):
+        corpus_for([], "own text", "xx")
+
+
+def test_character_ngrams_follow_spelling(english):
+    encoder = baselines.build_baseline("ngrams", english)
     assert clean_scores(encoder, "paraphrase", ["apple"] * 2, ["aple", "pear"], [1, 0]) == {
         "ROC AUC": 1
     }
@@ -208,5 +414,22 @@ def test_the_grid_writes_its_page_and_resumes(rove, corpus_file):
 @pytest.mark.parametrize(("language", "expected"), [("en", 0.751), ("ru", 0.888)])
 def test_raw_bme_matches_the_reference_score(language, expected):
     (dataset,) = data.public_datasets("paraphrase", language)
-    (result,) = evaluate({"raw": baselines.raw_bme(rove_jax.load(language))}, dataset, levels=[0])
+    (result,) = evaluate({"raw": controls.raw_bme(rove_jax.load(language))}, dataset, levels=[0])
     assert result.mean == pytest.approx(expected, abs=0.005)
+
+
+# Each figure was measured apart from this package, with the baseline's own library.
+@needs_data
+@pytest.mark.parametrize(
+    ("spec", "task", "metric", "expected"),
+    [
+        ("wordllama", "similarity", "Spearman", 0.828),
+        ("symspell+wordllama", "similarity", "Spearman", 0.827),
+        ("symspell+random", "readings", "without apostrophes", 0.783),
+        ("tfidf", "classification", "accuracy", 0.905),
+    ],
+)
+def test_rivals_match_their_reference_scores(spec, task, metric, expected, english):
+    dataset = data.public_datasets(task, "en")[0]
+    results = evaluate(baselines.build_baselines([spec], english), dataset, levels=[0])
+    assert {r.metric: r.mean for r in results}[metric] == pytest.approx(expected, abs=0.002)

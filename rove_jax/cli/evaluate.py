@@ -1,12 +1,13 @@
 """Score a model and baselines on clean and noisy text.
 
 rove eval --task sentiment
-rove eval --task all --model ru --baselines fasttext,symspell --plot curves.png
+rove eval --task all --model ru --baselines tfidf,symspell+st --plot curves.png
 rove eval --task paraphrase --data pairs.csv --noise 0,0.3 --noise-kind typing
 rove eval --task all --data sample
 """
 
 import argparse
+import dataclasses
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,7 +19,16 @@ from rove_jax.io.atomic import check_output
 if TYPE_CHECKING:
     from rove_jax.evaluation.data import Dataset
 
-TASKS = ("paraphrase", "entailment", "sentiment", "similarity", "word-similarity", "typos")
+TASKS = (
+    "paraphrase",
+    "entailment",
+    "sentiment",
+    "classification",
+    "similarity",
+    "word-similarity",
+    "typos",
+    "readings",
+)
 
 
 def _levels(text: str) -> list[float]:
@@ -46,8 +56,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--baselines",
         type=options.names,
         default=[],
-        help="any of random, ngrams, word2vec[:FILE], fasttext[:FILE], symspell[:FILE], "
-        "model2vec[:NAME], st[:NAME] (sentence-transformers) and python:FILE:NAME",
+        help="any of random, ngrams, tfidf[:FILE], wordllama, word2vec[:FILE], fasttext[:FILE], "
+        "symspell[:FILE], model2vec[:NAME], st[:NAME] (sentence-transformers) and "
+        "python:FILE:NAME; symspell+ before any of them corrects the spelling first",
+    )
+    parser.add_argument(
+        "--no-controls", action="store_true", help="leave out the untrained network and raw BME"
     )
     parser.add_argument(
         "--corpus", nargs="+", default=[], help="to train baselines on (default: the model's)"
@@ -71,7 +85,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=options.names,
         default=["character"],
         help="any of character (the papers' protocol; the default), insert, delete, swap, shuffle, "
-        "word, typing, spelling and diacritics",
+        "word, edit, typing, spelling and diacritics",
     )
     noise.add_argument("--seeds", type=options.count, default=3, help="noise seeds (default: 3)")
     output = parser.add_argument_group("output")
@@ -112,9 +126,10 @@ def _datasets(args: argparse.Namespace, language: str) -> list["Dataset"]:
 
 
 def run(args: argparse.Namespace) -> None:
+    baseline_files = [part for spec in args.baselines for part in spec.split(":")[1:2]]
     for output, other in [(args.json, args.plot), (args.plot, args.json)]:
         if output:
-            check_output(output, [args.data, *args.corpus])
+            check_output(output, [args.data, *args.corpus, *baseline_files])
             if output == other:
                 raise RoveError("--json and --plot need different files.")
     if args.plot and Path(args.plot).suffix.lower() not in (".png", ".svg", ".pdf"):
@@ -127,19 +142,25 @@ def run(args: argparse.Namespace) -> None:
     model = load(name)
     default = ", shipped; runs/ has no finished run" if name == "en" else ", the newest run"
     reason = "" if args.model else default
-    print(f"Model: {name} (language {model.language}{reason})")
+    print(f"Model: {name} (language {model.language}{reason})", file=sys.stderr)
     datasets = _datasets(args, model.language)
-    systems = baselines.standard_systems(model)
-    systems |= {spec: baselines.build_baseline(spec, model, args.corpus) for spec in args.baselines}
+    controls = {} if args.no_controls else baselines.controls(model)
+    others = baselines.build_baselines(args.baselines, model, args.corpus)
+    systems = {"RoVe": model, **controls, **others}
     noise = {"levels": args.noise, "kinds": args.noise_kind, "seeds": args.seeds}
+
+    def titled(scored: list[runner.Result]) -> list[runner.Result]:
+        return [dataclasses.replace(r, system=baselines.title(r.system)) for r in scored]
+
     results: list[runner.Result] = []
     for dataset in datasets:
         scored = list(runner.evaluate(systems, dataset, common_words=model.words, **noise))
-        print(f"\n{report.format_table(scored)}", flush=True)
+        if scored:
+            print(f"{report.format_table(titled(scored))}\n", flush=True)
         results += scored
     if args.json:
         report.write_json(args.json, results, model=name, language=model.language)
     if args.plot:
         from rove_jax.evaluation.plot import write_plot
 
-        write_plot(args.plot, results)
+        write_plot(args.plot, titled(results))

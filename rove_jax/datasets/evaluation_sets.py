@@ -37,6 +37,18 @@ def _stsb(path: Path) -> Iterator[Example]:
     return ((row[5], row[6], float(row[4])) for row in _tabbed(path) if row[4] != "score")
 
 
+def _translated_stsb(path: Path) -> Iterator[Example]:
+    rows = csv.reader(read_whole_lines(str(path)))
+    return ((first, second, float(score)) for first, second, score in rows)
+
+
+def _banking77(path: Path) -> Iterator[Example]:
+    """Both splits hold all 77 classes, so their numbers agree."""
+    rows = list(_csv(path))
+    names = sorted({row["category"] for row in rows})
+    return ((row["text"], "", names.index(row["category"])) for row in rows)
+
+
 def _men(path: Path) -> Iterator[Example]:
     return ((first, second, float(score)) for first, second, score in _tabbed(path))
 
@@ -65,7 +77,7 @@ def _multilexnorm(path: Path) -> Iterator[Example]:
             yield typed, meant, 0
 
 
-def _ruspellru(corrections: Path, sources: Path) -> Iterator[Example]:
+def _parallel_lines(corrections: Path, sources: Path) -> Iterator[Example]:
     for typed, meant in zip(read_lines(str(sources)), read_lines(str(corrections)), strict=True):
         yield typed, meant, 0
 
@@ -115,6 +127,10 @@ SETS = {
     "stsb": EvaluationSet("STS-B", "en", {s: f"en/stsb/*{s}.csv" for s in ("dev", "train")}, _stsb),
     "men": EvaluationSet("MEN", "en", {"all": "en/men/*"}, _men),
     "toefl_spell": EvaluationSet("TOEFL-Spell", "en", {"all": "en/toefl_spell/*"}, _toefl_spell),
+    "jfleg": EvaluationSet("JFLEG", "en", {"all": "en/jfleg/*"}, _parallel_lines),
+    "banking77": EvaluationSet(
+        "BANKING77", "en", {s: f"en/banking77/{s}.csv" for s in ("test", "train")}, _banking77
+    ),
     "multilexnorm_en": EvaluationSet(
         "MultiLexNorm",
         "en",
@@ -129,7 +145,8 @@ SETS = {
         _rusentiment,
     ),
     "rutweetcorp": EvaluationSet("RuTweetCorp", "ru", {"all": "ru/rutweetcorp*"}, _rutweetcorp),
-    "ruspellru": EvaluationSet("RUSpellRU", "ru", {"all": "ru/ruspellru/*"}, _ruspellru),
+    "ruspellru": EvaluationSet("RUSpellRU", "ru", {"all": "ru/ruspellru/*"}, _parallel_lines),
+    "stsb_ru": EvaluationSet("STS-B", "ru", {"dev": "ru/stsb/*dev.csv"}, _translated_stsb),
     "stsb_tr": EvaluationSet(
         "STSb-TR", "tr", {s: f"tr/stsb/*{s}.tsv" for s in ("dev", "train")}, _stsb
     ),

@@ -1,43 +1,40 @@
 """The systems that RoVe is compared with, and how `--baselines` names them."""
 
-import dataclasses
+import contextlib
 import functools
-import importlib
 import runpy
+import sys
 import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
-import jax
 import numpy as np
+from sklearn.feature_extraction.text import HashingVectorizer
 
 from rove_jax.config import Config, DataConfig, override
 from rove_jax.errors import RoveError
-from rove_jax.evaluation.tasks import Encoder
-from rove_jax.model.bme import bme
-from rove_jax.model.network import initial_params
+from rove_jax.evaluation import peers
+from rove_jax.evaluation.controls import raw_bme, untrained
+from rove_jax.evaluation.spell_checker import Corrected, spell_checker
+from rove_jax.evaluation.tfidf import tfidf
+from rove_jax.evaluation.vectors import Encoder
+from rove_jax.evaluation.word_means import MeanOfWords
 from rove_jax.serving.embedder import Embedder
-from rove_jax.serving.inference import map_words, sum_runs
-from rove_jax.text.codes import bounds_of
-from rove_jax.text.rules import text_rules
-from rove_jax.text.tokenize import number_words, tokenize
+from rove_jax.training.data.inputs import find_sources
 
-WordVectors = Callable[[list[str]], np.ndarray]
-
-
-@dataclasses.dataclass(frozen=True)
-class MeanOfWords:
-    """The mean of a text's word vectors, split into words by RoVe's own tokeniser."""
-
-    word_vectors: WordVectors
-    language: str
-
-    def encode(self, texts: list[str]) -> np.ndarray:
-        words, counts = tokenize(texts, text_rules(self.language))
-        distinct, index = number_words(words)
-        totals = sum_runs(self.word_vectors(distinct or ["-"]), index, bounds_of(counts))
-        return totals / np.maximum(counts, 1)[:, None]
+_CORRECTED = "symspell+"
+_TITLES = {
+    "random": "random vectors",
+    "ngrams": "hashed n-grams",
+    "tfidf": "TF-IDF",
+    "word2vec": "word2vec",
+    "fasttext": "fastText",
+    "symspell": f"{peers.CORPUS_CHECKER}, then fastText",
+    "wordllama": "WordLlama",
+    "model2vec": "model2vec",
+    "st": "MiniLM",
+}
+_REMEMBERED_TEXTS = 100_000
 
 
 class RandomVectors:
@@ -46,23 +43,22 @@ class RandomVectors:
         return np.random.default_rng(seed).standard_normal((len(texts), 256), np.float32)
 
 
-def raw_bme(model: Embedder) -> Encoder:
-    """The papers' input with no network: three letters at each end and the bag of letters."""
-    alphabet = model.saved.alphabet
-    counts = jax.jit(functools.partial(bme, letters=len(alphabet), n_begin=3, n_end=3))
-    return MeanOfWords(lambda words: map_words(counts, words, alphabet), model.language)
+class Remembering:
+    """Spares a slow encoder the many texts that noise misses or a spell-checker restores."""
 
+    def __init__(self, encoder: Encoder) -> None:
+        self._encoder = encoder
+        self._vectors: dict[str, np.ndarray] = {}
 
-def untrained(model: Embedder) -> Embedder:
-    """The same network with the random weights that its training started from."""
-    seed = model.saved.training.get("config", {}).get("seed", 0)
-    params = initial_params(model.saved.config, len(model.saved.alphabet), seed)
-    return Embedder(dataclasses.replace(model.saved, params=jax.tree.map(np.asarray, params)))
+    def encode(self, texts: list[str]) -> np.ndarray:
+        if len(self._vectors) > _REMEMBERED_TEXTS:
+            self._vectors.clear()
+        if new := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
+            self._vectors.update(zip(new, self._encoder.encode(new), strict=True))
+        return np.stack([self._vectors[text] for text in texts])
 
 
 def character_ngrams(language: str) -> Encoder:
-    from sklearn.feature_extraction.text import HashingVectorizer
-
     hasher = HashingVectorizer(
         analyzer="char_wb", ngram_range=(2, 4), n_features=2048, dtype=np.float32
     )
@@ -78,43 +74,87 @@ def _users_encoder(argument: str) -> Encoder:
 
 
 def _training_data(model: Embedder, corpus: Sequence[str]) -> DataConfig:
-    if not corpus and not model.saved.training.get("files"):
-        raise RoveError(
-            "This model was trained from Python. Name the baselines' text with --corpus."
+    """`corpus`; or the model's own, as far as its record leads to it; or else its language's."""
+    if corpus:
+        return DataConfig(tuple(corpus))
+    training, sources = model.saved.training, []
+    data = override(Config(), {"data": training.get("config", {}).get("data", {})}).data
+    if data.corpus:
+        with contextlib.suppress(RoveError):
+            sources = find_sources(data, model.language)
+    if not sources:
+        data = DataConfig()
+        sources = find_sources(data, model.language)
+    found = {file["sha256"] for source in sources for file in source.files}
+    if found != {file["sha256"] for file in training.get("files", [])}:
+        chosen = ", ".join(data.corpus) or f"the named corpus for {model.language!r}"
+        print(
+            f"The model's own training text is not at hand, so the baselines learn from {chosen}. "
+            "Name other text with --corpus.",
+            file=sys.stderr,
         )
-    data = {"corpus": corpus} if corpus else model.saved.training["config"]["data"]
-    return override(Config(), {"data": data}).data
+    return data
+
+
+def build_baselines(
+    specs: Sequence[str], model: Embedder, corpus: Sequence[str] = ()
+) -> dict[str, Encoder]:
+    """Baselines from NAME, NAME:ARGUMENT or symspell+ before either, sharing what they can."""
+    language = model.language
+    data = functools.cache(lambda: _training_data(model, corpus))
+    builders: dict[str, Callable[[str], Encoder]] = {
+        "random": lambda _: RandomVectors(),
+        "ngrams": lambda _: character_ngrams(language),
+        "tfidf": tfidf,
+        "word2vec": lambda path: peers.word2vec(path or data(), language),
+        "fasttext": lambda path: peers.fasttext(path or data(), language),
+        "symspell": lambda path: Corrected(
+            peers.corpus_checker(data(), language), build(f"fasttext:{path}".removesuffix(":"))
+        ),
+        "wordllama": lambda _: peers.WordLlama(),
+        "model2vec": lambda name: peers.model2vec(name, language),
+        "st": lambda name: Remembering(peers.sentence_transformer(name, language)),
+        "python": _users_encoder,
+    }
+
+    @functools.cache
+    def build(spec: str) -> Encoder:
+        name, _, argument = spec.partition(":")
+        try:
+            if spec.startswith(_CORRECTED):
+                encoder = build(spec.removeprefix(_CORRECTED))
+                return Corrected(spell_checker(language), encoder)
+            if name not in builders:
+                raise RoveError(
+                    f"Unknown baseline {name!r}; choose from {', '.join(builders)}, "
+                    f"or {_CORRECTED} before one of them."
+                )
+            return builders[name](argument)
+        except ModuleNotFoundError as error:
+            raise RoveError(
+                f'The baseline {name} needs {error.name}: pip install ".[baselines]"'
+            ) from error
+
+    return {spec: build(spec) for spec in specs}
 
 
 def build_baseline(spec: str, model: Embedder, corpus: Sequence[str] = ()) -> Encoder:
-    """A baseline from NAME or NAME:ARGUMENT. Trained ones read `corpus`, or the model's own."""
+    return build_baselines([spec], model, corpus)[spec]
+
+
+def title(spec: str) -> str:
+    """A baseline's name for a reader. Any other name stays as it is.
+
+    >>> title("symspell+wordllama"), title("fasttext:wiki.bin"), title("RoVe")
+    ('SymSpell, then WordLlama', 'fastText (wiki.bin)', 'RoVe')
+    """
+    if spec.startswith(_CORRECTED):
+        return f"SymSpell, then {title(spec.removeprefix(_CORRECTED))}"
     name, _, argument = spec.partition(":")
-
-    def peer(function: str, needs_corpus: bool) -> Any:
-        peers = importlib.import_module("rove_jax.evaluation.peers")
-        data = _training_data(model, corpus) if needs_corpus else None
-        return getattr(peers, function)(argument, model.language, data)
-
-    builders: dict[str, Callable[[], Encoder]] = {
-        "random": RandomVectors,
-        "ngrams": lambda: character_ngrams(model.language),
-        "word2vec": lambda: peer("word2vec", not argument),
-        "fasttext": lambda: peer("fasttext", not argument),
-        "symspell": lambda: peer("symspell", True),
-        "model2vec": lambda: peer("model2vec", False),
-        "st": lambda: peer("sentence_transformer", False),
-        "python": lambda: _users_encoder(argument),
-    }
-    if name not in builders:
-        raise RoveError(f"Unknown baseline {name!r}; choose from {', '.join(builders)}.")
-    try:
-        return builders[name]()
-    except ModuleNotFoundError as error:
-        raise RoveError(
-            f'The baseline {name} needs {error.name}: pip install ".[baselines]"'
-        ) from error
+    if not argument:
+        return _TITLES.get(spec, spec)
+    return argument if name in ("st", "python") else f"{_TITLES.get(name, name)} ({argument})"
 
 
-def standard_systems(model: Embedder, name: str = "RoVe") -> dict[str, Encoder]:
-    """The model, and the two baselines that show how much of its score is learning."""
-    return {name: model, "untrained": untrained(model), "raw BME": raw_bme(model)}
+def controls(model: Embedder) -> dict[str, Encoder]:
+    return {"untrained": untrained(model), "raw BME": raw_bme(model)}

@@ -16,10 +16,16 @@ PUBLIC_SETS = {
     "paraphrase": ("mrpc", "paraphraser", "turkqp"),
     "entailment": ("snli",),
     "sentiment": ("sst", "rutweetcorp", "rusentiment", "movie_polarity"),
-    "similarity": ("stsb", "stsb_tr"),
+    "classification": ("banking77",),
+    "similarity": ("stsb", "stsb_ru", "stsb_tr"),
     "word-similarity": ("men",),
     "typos": ("toefl_spell", "multilexnorm_en", "ruspellru", "multilexnorm_tr"),
+    "readings": ("toefl_spell", "jfleg", "multilexnorm_en", "ruspellru", "multilexnorm_tr"),
 }
+LABELLED_TEXTS = ("sentiment", "classification")
+"""The tasks whose rows are one text and its class."""
+CORRECTIONS = ("typos", "readings")
+"""The tasks whose rows are a text as typed and as meant."""
 FOLDS = 5
 MISTYPED = "generated typos"
 
@@ -27,13 +33,16 @@ _FIRST = ("text1", "sentence1", "word1", "question1", "q1", "premise", "text_a",
 _SECOND = ("text2", "sentence2", "word2", "question2", "q2", "hypothesis", "text_b", "second")
 _LABEL = ("label", "class", "gold_label", "sentiment", "is_duplicate", "duplicate", "positive")
 _SCORE = ("score", "similarity", "label")
+_CORRECTION = (("typo", "misspelling", *_FIRST), ("correction", *_SECOND))
 _COLUMNS: dict[str, Sequence[Column]] = {
     "paraphrase": (_FIRST, _SECOND, _LABEL),
     "entailment": (_FIRST, _SECOND, _LABEL),
     "sentiment": (("text", "sentence", "review", "tweet"), _LABEL),
+    "classification": (("text", "sentence", "query"), ("label", "class", "category", "intent")),
     "similarity": (_FIRST, _SECOND, _SCORE),
     "word-similarity": (_FIRST, _SECOND, _SCORE),
-    "typos": (("typo", "misspelling", *_FIRST), ("correction", *_SECOND)),
+    "typos": _CORRECTION,
+    "readings": _CORRECTION,
 }
 _POSITIVE = {"1", "true", "yes", "pos", "positive", "paraphrase", "duplicate", "entailment"}
 _NEGATIVE = {"0", "-1", "false", "no", "neg", "negative", "contradiction", "not_entailment"}
@@ -79,16 +88,22 @@ def public_datasets(task: str, language: str, split: str | None = None) -> list[
         chosen = split if split and split in splits else next(iter(splits))
         title = f"{SETS[name].title} {chosen}".removesuffix(" all")
         data = _dataset(task, title, language, read_split(name, chosen))
-        if task == "sentiment" and "train" in splits and chosen != "train":
+        if task in LABELLED_TEXTS and "train" in splits and chosen != "train":
             train = _dataset(task, title, language, read_split(name, "train"))
             data = dataclasses.replace(data, train=train)
         found.append(data)
+    if task == "readings":
+        for pairs in public_datasets("similarity", language, split):
+            generated = mistyped(pairs, limit=None)
+            found.append(
+                dataclasses.replace(generated, task=task, name=f"{pairs.name} with {MISTYPED}")
+            )
     return found
 
 
-def mistyped(data: Dataset) -> Dataset:
+def mistyped(data: Dataset, limit: int | None = 1000) -> Dataset:
     """A set for the `typos` task, from another's first texts: a fifth of their words mistyped."""
-    meant = list(dict.fromkeys(data.first))[:1000]
+    meant = list(dict.fromkeys(data.first))[:limit]
     typed = add_noise(meant, 0.2, kind="typing", language=data.language)
     return Dataset("typos", MISTYPED, data.language, typed, meant, np.zeros(len(meant)))
 
@@ -119,7 +134,7 @@ def user_dataset(
     if not rows:
         raise RoveError(f"{path} has no rows below its header.")
     note = ""
-    if task == "typos":
+    if task in CORRECTIONS:
         labels = [0.0] * len(rows)
     elif task.endswith("similarity"):
         labels = [_score(row, path) for row in rows]
@@ -130,7 +145,7 @@ def user_dataset(
             rows = [row for row in rows if _label(row.cells[-1]) not in ("neutral", "-")]
         labels, note = _classes(rows, path, task, positive)
     examples = (
-        (row.cells[0], "" if task == "sentiment" else row.cells[1], label)
+        (row.cells[0], "" if task in LABELLED_TEXTS else row.cells[1], label)
         for row, label in zip(rows, labels, strict=True)
     )
     return _dataset(task, Path(path).name, language, examples, note)
@@ -153,7 +168,8 @@ def _score(row: Row, path: str) -> float:
 
 def _label(cell: str) -> str:
     """One spelling for "1", "1.0" and " 1", and for "Pos" and "pos"."""
-    return f"{_number(cell):g}" if math.isfinite(_number(cell)) else cell.strip().casefold()
+    number = _number(cell)
+    return str(number).removesuffix(".0") if math.isfinite(number) else cell.strip().casefold()
 
 
 def _classes(
@@ -169,23 +185,26 @@ def _classes(
         raise RoveError(f"{path} has only one class ({shown}); scoring needs at least two.")
     chosen = {_label(positive)} if positive else _POSITIVE & set(names)
     is_binary = bool(positive) or (
-        set(names) - chosen <= _NEGATIVE and not {"0", "-1"} <= set(names)
+        task != "classification"
+        and set(names) - chosen <= _NEGATIVE
+        and not {"0", "-1"} <= set(names)
     )
     if is_binary and chosen & set(names):
         numbers = [float(label in chosen) for label in labels]
         note = f"positive class: {', '.join(map(repr, sorted(chosen)))}"
-    elif task == "sentiment" and not positive:
+    elif task in LABELLED_TEXTS and not positive:
         number = {name: float(place) for place, name in enumerate(names)}
         numbers = [number[label] for label in labels]
-        note = (
-            f"positive class: {names[1]!r}"
-            if len(names) == 2
-            else f"each of {shown} against the rest"
-        )
+        if task == "classification":
+            note = f"{len(names)} classes"
+        elif len(names) == 2:
+            note = f"positive class: {names[1]!r}"
+        else:
+            note = f"each of {shown} against the rest"
     else:
         raise RoveError(f"{path} has the labels {shown}. Name the positive one with --positive.")
     sizes = np.bincount(np.array(numbers, int))
-    if task == "sentiment" and sizes.min() < FOLDS:
+    if task in LABELLED_TEXTS and sizes.min() < FOLDS:
         smallest = labels[numbers.index(int(sizes.argmin()))]
         raise RoveError(
             f"The class {smallest[:30]!r} of {path} has {sizes.min()} "

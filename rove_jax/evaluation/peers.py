@@ -1,9 +1,10 @@
 """Other libraries' models as baselines. Each imports its library, from the `baselines` extra.
 
-Every builder takes the text after the colon in its name, the language, and the corpus if needed.
+A `source` is a file of vectors to load, or the text to train on.
 """
 
 import functools
+import logging
 import os
 import sys
 from collections.abc import Callable
@@ -14,13 +15,16 @@ import numpy as np
 
 from rove_jax.config import DataConfig
 from rove_jax.errors import RoveError
-from rove_jax.evaluation.baselines import MeanOfWords, WordVectors
-from rove_jax.evaluation.tasks import Encoder
+from rove_jax.evaluation.spell_checker import DICTIONARY_WORDS, SpellChecker
+from rove_jax.evaluation.vectors import Encoder
+from rove_jax.evaluation.word_means import MeanOfWords
 from rove_jax.io.cache import cache_key, cached
 from rove_jax.io.vectors import read_vectors
-from rove_jax.text.tokenize import is_plain_word
+from rove_jax.text.rules import text_rules
+from rove_jax.text.tokenize import normalize_words
 from rove_jax.training.data.corpus import load_corpus
 
+CORPUS_CHECKER = "SymSpell on the corpus"
 _SKIP_GRAM = {"sg": 1, "vector_size": 256, "epochs": 5, "min_count": 5}
 
 
@@ -65,66 +69,67 @@ def _trained(kind: Any, data: DataConfig, language: str, stem: Callable[[str], s
     return KeyedVectors.load(str(folder / "vectors"), mmap="r")
 
 
-def word2vec(path: str, language: str, data: DataConfig) -> Encoder:
+def word2vec(source: str | DataConfig, language: str) -> Encoder:
     """A word that it does not know is left out. A loaded table may hold words or their stems."""
     stem = _stemmer(language)
     table: Any = {}
-    if path:
-        for word, vector in read_vectors(path):
+    if isinstance(source, str):
+        for word, vector in read_vectors(source):
             table.setdefault(word, vector)
         zero = np.zeros_like(vector)
     else:
         from gensim.models import Word2Vec
 
-        table = _trained(Word2Vec, data, language, stem)
+        table = _trained(Word2Vec, source, language, stem)
         zero = np.zeros(table.vector_size, np.float32)
 
     def look_up(word: str) -> np.ndarray:
-        keys = (word, word.capitalize(), stem(word)) if path else (stem(word),)
+        keys = (word, word.capitalize(), stem(word)) if isinstance(source, str) else (stem(word),)
         return next((table[key] for key in keys if key in table), zero)
 
     return MeanOfWords(lambda words: np.stack(list(map(look_up, words))), language)
 
 
-@functools.lru_cache(maxsize=1)
-def _fasttext_vectors(path: str, language: str, data: DataConfig) -> WordVectors:
+def fasttext(source: str | DataConfig, language: str) -> Encoder:
     from gensim.models.fasttext import FastText, load_facebook_vectors
 
-    try:
-        table = load_facebook_vectors(path) if path else _trained(FastText, data, language, str)
-    except (NotImplementedError, AssertionError, EOFError) as error:
-        raise RoveError(
-            f"{path} is not a fastText .bin model. For a .vec file, use word2vec:FILE."
-        ) from error
-    return lambda words: table[words]
+    if isinstance(source, DataConfig):
+        table = _trained(FastText, source, language, str)
+    else:
+        try:
+            table = load_facebook_vectors(source)
+        except (NotImplementedError, AssertionError, EOFError) as error:
+            raise RoveError(
+                f"{source} is not a fastText .bin model. For a .vec file, use word2vec:FILE."
+            ) from error
+    return MeanOfWords(lambda words: table[words], language)
 
 
-def fasttext(path: str, language: str, data: DataConfig) -> Encoder:
-    return MeanOfWords(_fasttext_vectors(path, language, data), language)
+def corpus_checker(data: DataConfig, language: str) -> SpellChecker:
+    """SymSpell with the corpus's own words as its dictionary."""
+    vocabulary, rules = load_corpus(data, language).vocabulary, text_rules(language)
+    numbers = vocabulary.commonest(DICTIONARY_WORDS, min_count=5)
+    counts = zip(vocabulary.words(numbers), vocabulary.counts[numbers].tolist(), strict=True)
+    return SpellChecker(CORPUS_CHECKER, counts, lambda word: normalize_words([word], rules)[0])
 
 
-def symspell(path: str, language: str, data: DataConfig) -> Encoder:
-    """fastText on each word's likeliest correction within two edits, from the corpus's words."""
-    from symspellpy import SymSpell, Verbosity
+class WordLlama:
+    """The 256-wide model that comes inside its package."""
 
-    vocabulary, checker = load_corpus(data, language).vocabulary, SymSpell(2)
-    numbers = vocabulary.commonest(100_000, min_count=5)
-    for word, count in zip(
-        vocabulary.words(numbers), vocabulary.counts[numbers].tolist(), strict=True
-    ):
-        if is_plain_word(word):
-            checker.create_dictionary_entry(word, count)
+    def __init__(self) -> None:
+        # Unless logging is set up already, the import turns on every library's INFO messages.
+        logging.basicConfig()
+        import wordllama
 
-    @functools.cache
-    def correct(word: str) -> str:
-        found = checker.lookup(word, Verbosity.TOP) if is_plain_word(word) else []
-        return found[0].term if found else word
+        # It finds the tokeniser that it ships only if its own folder is named as the cache.
+        folder = Path(wordllama.__file__).parent
+        self._model = wordllama.WordLlama.load(cache_dir=folder, disable_download=True)
 
-    vectors = _fasttext_vectors(path, language, data)
-    return MeanOfWords(lambda words: vectors(list(map(correct, words))), language)
+    def encode(self, texts: list[str]) -> np.ndarray:
+        return self._model.embed(texts)
 
 
-def model2vec(name: str, language: str, data: None) -> Encoder:
+def model2vec(name: str, language: str) -> Encoder:
     """The named model or, with no name, one distilled here from MiniLM."""
     from model2vec import StaticModel
 
@@ -138,7 +143,7 @@ def model2vec(name: str, language: str, data: None) -> Encoder:
     )
 
 
-def sentence_transformer(name: str, language: str, data: None) -> Encoder:
+def sentence_transformer(name: str, language: str) -> Encoder:
     import torch
     from sentence_transformers import SentenceTransformer
 

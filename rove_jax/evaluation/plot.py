@@ -14,6 +14,7 @@ from rove_jax.evaluation.runner import Result
 from rove_jax.io.atomic import replacing
 
 _MARKERS = "osD^vP*X"
+_LEGEND_KEY_INCHES, _CHARACTER_INCHES = 0.6, 0.07
 _STYLE: Any = {
     "text.parse_math": False,  # Names are users' text, in which "$" is only a dollar sign.
     "axes.spines.top": False,
@@ -28,8 +29,12 @@ def write_plot(path: str | Path, results: Sequence[Result], columns: int = 3) ->
     systems = list(grouped(results, lambda r: r.system))
     columns = min(columns, len(panels))
     rows = -(-len(panels) // columns)
+    width = max(3.7 * columns, 5)
+    entry = _LEGEND_KEY_INCHES + _CHARACTER_INCHES * max(map(len, systems))
+    legend_rows = -(-len(systems) // max(int(width / entry), 1))
+    height = 3.1 * rows + 0.25 * (legend_rows + 1)
     with matplotlib.rc_context(_STYLE):
-        figure = Figure(figsize=(max(3.7 * columns, 5), 3.1 * rows + 0.5), layout="constrained")
+        figure = Figure(figsize=(width, height), layout="constrained")
         handles: dict[str, Any] = {}
         for number, panel in enumerate(panels.values(), 1):
             handles |= _draw(figure.add_subplot(rows, columns, number), panel, systems)
@@ -37,7 +42,7 @@ def write_plot(path: str | Path, results: Sequence[Result], columns: int = 3) ->
             [handles[name] for name in systems],
             systems,
             loc="outside lower center",
-            ncols=min(len(systems), 2 * columns + 1),
+            ncols=-(-len(systems) // legend_rows),
             frameon=False,
         )
         with replacing(path) as file:
@@ -51,7 +56,7 @@ def _draw(axes: Any, panel: list[Result], systems: list[str]) -> dict[str, Any]:
         place, points = systems.index(name), sorted(points, key=lambda r: r.level)
         if first.noise == "real":
             handles[name] = axes.bar(place, points[0].mean, color=f"C{place}")
-            axes.bar_label(handles[name], fmt="%.2f")
+            axes.bar_label(handles[name], fmt="%.3f")
             axes.set_xticks([])
         else:
             x, y, spread = zip(*((p.level, p.mean, p.spread) for p in points), strict=True)

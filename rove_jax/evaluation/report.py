@@ -21,7 +21,7 @@ def grouped(results: Iterable[Result], key: Callable[[Result], Key]) -> dict[Key
 
 
 def describe_noise(kind: str) -> str:
-    return KINDS[kind][1] if kind in KINDS else "real misspellings"
+    return KINDS[kind][1] if kind in KINDS else "the set's own misspellings"
 
 
 def format_table(results: Sequence[Result]) -> str:

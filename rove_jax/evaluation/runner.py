@@ -7,7 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from rove_jax.evaluation import tasks
-from rove_jax.evaluation.data import Dataset
+from rove_jax.evaluation.alignment import align
+from rove_jax.evaluation.data import CORRECTIONS, Dataset
+from rove_jax.evaluation.readings import find_readers, reading_scores
+from rove_jax.evaluation.vectors import Encoder
 from rove_jax.text.noise import add_noise
 
 
@@ -19,7 +22,7 @@ class Result:
     rows: int
     system: str
     metric: str
-    noise: str  # a kind of noise, or "real" for real misspellings
+    noise: str  # a kind of noise, or "real" where the data set brings its own misspellings
     level: float
     scores: list[float]  # one for each seed
 
@@ -34,7 +37,7 @@ class Result:
 
 
 def evaluate(
-    systems: Mapping[str, tasks.Encoder],
+    systems: Mapping[str, Encoder],
     data: Dataset,
     *,
     levels: Sequence[float] = (0, 0.1, 0.2),
@@ -42,13 +45,22 @@ def evaluate(
     seeds: int = 3,
     common_words: Sequence[str] = (),
 ) -> Iterator[Result]:
-    """Every system's scores on one data set. `common_words` are the distractors for typos."""
+    """Every system's scores on one data set. `common_words` are the distractors for typos.
+
+    The task `readings` leaves out the systems that do not read words.
+    """
     result = functools.partial(Result, data.task, data.name)
-    if data.task == "typos":
-        count = sum(len(corrections) for _, corrections in tasks.find_typos(data))
+    if data.task in CORRECTIONS:
+        aligned = align(data)
+        count = sum(len(text.corrections) for text in aligned)
         note = "; ".join(filter(None, [f"{count:,} typos", data.note]))
-        for name, encoder in systems.items():
-            for metric, score in tasks.typo_scores(encoder, data, common_words).items():
+        if data.task == "typos":
+            scored = {n: tasks.typo_scores(e, data, common_words) for n, e in systems.items()}
+        else:
+            readers = find_readers(systems)
+            scored = {n: reading_scores(r, aligned, data.language) for n, r in readers.items()}
+        for name, found in scored.items():
+            for metric, score in found.items():
                 yield result(note, len(data), name, metric, "real", 0, [score])
         return
     texts = tasks.texts_of(data)
@@ -61,9 +73,7 @@ def evaluate(
         if level
     }
     for name, encoder in systems.items():
-        scorer = (tasks.sentiment_scorer if data.task == "sentiment" else tasks.pair_scorer)(
-            encoder, data
-        )
+        scorer = tasks.scorer(encoder, data)
         clean = [scorer(texts)] if 0 in levels else []
         for kind in kinds:
             for level in levels:

@@ -1,62 +1,46 @@
 """How each task turns an encoder's vectors into scores."""
 
-import difflib
+import itertools
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
 
 import numpy as np
-import scipy.special
 import scipy.stats
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
-from sklearn.naive_bayes import GaussianNB
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
-from rove_jax.errors import RoveError
-from rove_jax.evaluation.data import FOLDS, Dataset
-from rove_jax.serving.neighbors import Candidates, cosine
-from rove_jax.text.rules import text_rules
-from rove_jax.text.tokenize import is_plain_word, tokenize
+from rove_jax.evaluation import classifiers
+from rove_jax.evaluation.alignment import align, are_sentences
+from rove_jax.evaluation.data import FOLDS, LABELLED_TEXTS, Dataset
+from rove_jax.evaluation.vectors import Encoder, Vectors, adapted, encode, nearest_two, pair_cosines
 
 COMMON_WORDS = 20_000
 """A misspelling looks for its word among this many common words and all the corrections."""
 
-
-class Encoder(Protocol):
-    """All that a system needs in order to be scored.
-
-    One that reads context may also have `encode_words(tokens)`, as `Embedder` does.
-    """
-
-    def encode(self, texts: list[str], /) -> np.ndarray:
-        """(texts, dim) vectors."""
-
+FEW_ROWS, DRAWS = 10, 10
 
 Scores = dict[str, float]
 Scorer = Callable[[list[str]], Scores]
 """Scores one version, clean or noisy, of `texts_of(data)`."""
 
+Fold = tuple[np.ndarray, np.ndarray]
+"""The training rows to fit on, and the rows to score."""
+
 
 def texts_of(data: Dataset) -> list[str]:
-    return data.first if data.task == "sentiment" else data.first + data.second
+    return data.first if data.task in LABELLED_TEXTS else data.first + data.second
 
 
-def _vectors(encoder: Encoder, texts: list[str]) -> np.ndarray:
-    vectors = np.asarray(encoder.encode(texts), np.float32)
-    if vectors.ndim != 2 or len(vectors) != len(texts) or not np.isfinite(vectors).all():
-        raise RoveError(
-            f"{type(encoder).__name__}.encode must return one finite vector for each of "
-            f"{len(texts)} texts, but gave an array of shape {vectors.shape}."
-        )
-    return vectors
+def scorer(encoder: Encoder, data: Dataset) -> Scorer:
+    """Whatever is fitted sees clean text only, and never the labels of the rows that it scores."""
+    make = {"sentiment": _sentiment_scorer, "classification": _classification_scorer}
+    return make.get(data.task, _pair_scorer)(adapted(encoder, texts_of(data.train or data)), data)
 
 
-def pair_scorer(encoder: Encoder, data: Dataset) -> Scorer:
+def _pair_scorer(encoder: Encoder, data: Dataset) -> Scorer:
     def score(texts: list[str]) -> Scores:
-        cosines = cosine(*np.split(_vectors(encoder, texts), 2))
+        vectors = encode(encoder, texts)
+        cosines = pair_cosines(vectors[: len(data)], vectors[len(data) :])
         if not data.task.endswith("similarity"):
             return {"ROC AUC": roc_auc_score(data.labels, cosines)}
         scores = {
@@ -71,96 +55,89 @@ def pair_scorer(encoder: Encoder, data: Dataset) -> Scorer:
     return score
 
 
-def _log_odds(classifier: Any, vectors: np.ndarray) -> np.ndarray:
-    """(texts, classes). Probabilities would round to exactly 0 or 1, and tie."""
-    if isinstance(classifier, GaussianNB):
-        logits = classifier.predict_joint_log_proba(vectors)
-    elif (logits := classifier.decision_function(vectors)).ndim == 1:
-        logits = np.stack([np.zeros_like(logits), logits], axis=1)
-    others = (np.delete(logits, k, axis=1) for k in range(logits.shape[1]))
-    return logits - np.stack([scipy.special.logsumexp(rest, axis=1) for rest in others], axis=1)
+def _folds(data: Dataset) -> list[Fold]:
+    if data.train:
+        return [(np.arange(len(data.train)), np.arange(len(data)))]
+    return list(StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(data.first, data.labels))
 
 
-def sentiment_scorer(encoder: Encoder, data: Dataset) -> Scorer:
-    """Classifiers are fitted on clean text only, and never on the rows that they score."""
-    train = data.train or data
-    clean = _vectors(encoder, train.first)
-    splitter = StratifiedKFold(FOLDS, shuffle=True, random_state=0)
-    folds = [(slice(None), slice(None))] if data.train else list(splitter.split(clean, data.labels))
+def _sentiment_scorer(encoder: Encoder, data: Dataset) -> Scorer:
+    train, folds = data.train or data, _folds(data)
+    clean = encode(encoder, train.first)
     kinds = {
-        "naive Bayes AUC": GaussianNB,
-        "logistic AUC": lambda: make_pipeline(
-            StandardScaler(), LogisticRegression(C=0.01, max_iter=300)
-        ),
+        "naive Bayes AUC": classifiers.naive_bayes,
+        "logistic AUC": classifiers.linear_for_sentiment,
     }
     fitted = {
-        metric: [kind().fit(clean[seen], train.labels[seen]) for seen, _ in folds]
-        for metric, kind in kinds.items()
+        metric: [(fit(clean[seen], train.labels[seen]), held) for seen, held in folds]
+        for metric, fit in kinds.items()
     }
     is_class = data.labels[:, None] == np.unique(data.labels)
 
     def score(texts: list[str]) -> Scores:
-        vectors = _vectors(encoder, texts)
-        # Naive Bayes divides by zero if every text has the same vector; that scores 0.5.
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            return {
-                metric: np.mean(
-                    [
-                        roc_auc_score(
-                            is_class[held], np.nan_to_num(_log_odds(classifier, vectors[held]))
-                        )
-                        for classifier, (_, held) in zip(classifiers, folds, strict=True)
-                    ]
-                ).item()
-                for metric, classifiers in fitted.items()
-            }
+        vectors = encode(encoder, texts)
+
+        def area(classifier: object, held: np.ndarray) -> float:
+            # Naive Bayes divides by zero if every text has the same vector; that scores 0.5.
+            with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+                odds = classifiers.log_odds(classifier, vectors[held])
+            return roc_auc_score(is_class[held], np.nan_to_num(odds))
+
+        return {
+            metric: float(np.mean([area(*fit) for fit in fits])) for metric, fits in fitted.items()
+        }
 
     return score
 
 
-def find_typos(data: Dataset) -> Iterator[tuple[list[str], dict[int, str]]]:
-    """The words of each text that has typos, and the correction at each typo's position.
+def _few_rows(rows: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
+    """`FEW_ROWS` of each class among `rows`, or all of a smaller class."""
+    rows = np.random.default_rng(seed).permutation(rows)
+    return np.concatenate([rows[labels[rows] == label][:FEW_ROWS] for label in np.unique(labels)])
 
-    A typo is one word of letters that was replaced by another; merges and splits are not scored.
-    """
-    typed, meant = (
-        tokenize(texts, text_rules(data.language)).by_text() for texts in (data.first, data.second)
-    )
-    for words, right in zip(typed, meant, strict=True):
-        plain, right = (
-            [i for i, w in enumerate(words) if is_plain_word(w)],
-            list(filter(is_plain_word, right)),
-        )
-        matcher = difflib.SequenceMatcher(None, [words[i] for i in plain], right)
-        corrections = {
-            plain[start + k]: right[other + k]
-            for kind, start, end, other, other_end in matcher.get_opcodes()
-            if kind == "replace" and end - start == other_end - other
-            for k in range(end - start)
+
+def _classification_scorer(encoder: Encoder, data: Dataset) -> Scorer:
+    train, folds = data.train or data, _folds(data)
+    clean = encode(encoder, train.first)
+    draws = [
+        (_few_rows(seen, train.labels, seed), held)
+        for seed, (seen, held) in zip(range(DRAWS), itertools.cycle(folds))
+    ]
+    fit = classifiers.linear_for_classes
+    fitted = {
+        metric: [(fit(clean[seen], train.labels[seen]), held) for seen, held in splits]
+        for metric, splits in {"accuracy": folds, f"accuracy, {FEW_ROWS} a class": draws}.items()
+    }
+
+    def score(texts: list[str]) -> Scores:
+        vectors = encode(encoder, texts)
+        return {
+            metric: float(np.mean([one.score(vectors[at], data.labels[at]) for one, at in fits]))
+            for metric, fits in fitted.items()
         }
-        if corrections:
-            yield words, corrections
+
+    return score
 
 
 def typo_scores(encoder: Encoder, data: Dataset, common_words: Sequence[str]) -> Scores:
     """How often the nearest word to a typo, other than the typo itself, is its correction."""
-    texts = list(find_typos(data))
-    if not texts:
-        raise RoveError(f"{data.name} has no word that differs from its correction.")
-    typos = [words[at] for words, corrections in texts for at in corrections]
-    answers = np.array([word for _, corrections in texts for word in corrections.values()])
-    pool = list(dict.fromkeys([*common_words[:COMMON_WORDS], *answers.tolist()]))
-    candidates = Candidates(pool, _vectors(encoder, pool))
+    texts = [text for text in align(data) if text.corrections]
+    typos = [text.words[at] for text in texts for at in text.corrections]
+    answers = [word for text in texts for word in text.corrections.values()]
+    pool = list(dict.fromkeys([*common_words[:COMMON_WORDS], *answers]))
+    encoder = adapted(encoder, pool)
+    candidates = encode(encoder, pool)
 
-    def top_1(vectors: np.ndarray) -> float:
-        best = np.array(pool)[candidates.nearest(vectors, 2)[1]]
+    def top_1(vectors: Vectors) -> float:
+        best = nearest_two(pool, candidates, vectors)
         found = np.where(best[:, 0] == np.array(typos), best[:, -1], best[:, 0])
-        return float(np.mean((found == answers) & vectors.any(axis=1)))
+        has_vector = abs(vectors).sum(axis=1) > 0
+        return float(np.mean((found == np.array(answers)) & has_vector))
 
-    scores = {"top 1": top_1(_vectors(encoder, typos))}
-    if np.median([len(words) for words, _ in texts]) > 1:
+    scores = {"top 1": top_1(encode(encoder, typos))}
+    if are_sentences(texts):
         scores["top 1 in context"] = scores["top 1"]
         if read := getattr(encoder, "encode_words", None):
-            in_context = [read(words).vectors[list(corrections)] for words, corrections in texts]
+            in_context = [read(text.words).vectors[list(text.corrections)] for text in texts]
             scores["top 1 in context"] = top_1(np.concatenate(in_context))
     return scores
