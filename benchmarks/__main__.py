@@ -1,4 +1,4 @@
-"""Times RoVe and its peers, interleaved in one run. Absent peers are skipped.
+"""Times RoVe and its peers, interleaved in one run. A peer that fails is skipped.
 
 pip install -r benchmarks/requirements.txt
 python -m benchmarks [SECTION ...]
@@ -6,24 +6,27 @@ python -m benchmarks [SECTION ...]
 
 import argparse
 import os
+import pkgutil
 
 # JAX would otherwise take three quarters of a GPU's memory from PyTorch and from subprocesses.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
-from benchmarks import commands, encoding, scans, training
-from benchmarks.timing import matrix_rate
-from rove_jax.training.engine.devices import describe_devices
+import jax
 
+from rove_jax.cli.options import count
+
+# Each is imported only if it is run.
 SECTIONS = {
-    "encode": encoding.many_sentences,
-    "latency": encoding.one_text,
-    "interfaces": encoding.other_interfaces,
-    "commands": commands.embed,
-    "prepare": commands.prepare,
-    "scans": scans.scans,
-    "train": training.training_steps,
-    "tasks": commands.tasks,
-    "scale": commands.scale,
+    "stalls": "encoding:stalls",  # First, before anything is compiled for any size.
+    "encode": "encoding:many_sentences",
+    "latency": "encoding:one_text",
+    "interfaces": "encoding:other_interfaces",
+    "commands": "commands:embed",
+    "prepare": "commands:prepare",
+    "scans": "scans:scans",
+    "train": "training:training_steps",
+    "tasks": "commands:tasks",
+    "scale": "commands:scale",
 }
 _ON_REQUEST = ("tasks", "scale")
 
@@ -35,16 +38,13 @@ def main() -> None:
     parser.add_argument(
         "sections", nargs="*", help=f"{', '.join(SECTIONS)}; the last two only on request"
     )
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=count, default=3)
     args = parser.parse_args()
     if unknown := set(args.sections) - set(SECTIONS):
         parser.error(f"no section {min(unknown)}")
-    print(
-        f"{describe_devices()}; {os.cpu_count()} cores; "
-        f"matrix products reach {matrix_rate() / 1e9:,.0f} GFLOP/s"
-    )
+    print(f"{os.cpu_count()} cores; JAX has {jax.device_count()} x {jax.devices()[0].device_kind}")
     for name in args.sections or [name for name in SECTIONS if name not in _ON_REQUEST]:
-        SECTIONS[name](args.rounds)
+        pkgutil.resolve_name(f"benchmarks.{SECTIONS[name]}")(args.rounds)
 
 
 main()

@@ -20,6 +20,7 @@ _PEAK = """
 import atexit, re
 atexit.register(lambda: print(re.findall(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[0]))
 """
+LARGE_FILES = (100_000, 1_000_000)  # lines
 _ROVE = "import sys, rove_jax.cli; sys.exit(rove_jax.cli.main())"
 _PREPARE = """
 import pathlib, sys
@@ -52,22 +53,28 @@ def embed(rounds: int) -> None:
             return functools.partial(_run, _ROVE, "embed", lines, "-o", folder / "out.npy")
 
         entries = {
-            "import jax": Entry(lambda: _run("import jax"), 1),
+            "import numpy": Entry(lambda: _run("import numpy"), 1),
             "rove embed": Entry(command(1), 1),
         }
         race("One line, from process start", "runs", entries, 2 * rounds)
 
-        model, texts = rove_jax.load("en"), sentences(100_000)
-        model.encode(texts[:10_000])
-        print("\nrove embed on a file, start-up included")
-        for count in (100_000, 1_000_000):
-            before = seconds(lambda: model.encode(texts))
+        print("\nrove embed on a file, start-up included, against encode on the same lines")
+        for count in LARGE_FILES:
+            # Like the command, the model starts with no words cached. Half of its work comes before
+            # the command and half after, in calls small enough for their vectors to fit in memory.
+            model, texts = rove_jax.load("en"), sentences(count)
+            in_memory = _encoding_seconds(model, texts[: count // 2])
             taken, peak = command(count)()
-            rate = 2 * len(texts) / (before + seconds(lambda: model.encode(texts)))
+            in_memory += _encoding_seconds(model, texts[count // 2 :])
             print(
                 f"  {count:>9,} lines: {count / taken:,.0f} lines/s, "
-                f"{count / taken / rate:.0%} of encode's rate, peak {peak:,.0f} MB"
+                f"{in_memory / taken:.0%} of encode's rate, peak {peak:,.0f} MB"
             )
+
+
+def _encoding_seconds(model: rove_jax.Embedder, texts: list[str]) -> float:
+    calls = (texts[start : start + 100_000] for start in range(0, len(texts), 100_000))
+    return sum(seconds(functools.partial(model.encode, call)) for call in calls)
 
 
 def _prepare(lines: Iterable[str]) -> None:

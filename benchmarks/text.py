@@ -4,7 +4,9 @@ import functools
 import itertools
 import random
 import re
+from collections.abc import Iterator
 
+from rove_jax import add_noise
 from rove_jax.datasets import corpora
 from rove_jax.datasets.sources import data_folder
 
@@ -30,3 +32,17 @@ def _distinct_sentences() -> list[str]:
 def sentences(count: int) -> list[str]:
     """Shuffled sentences, all distinct until the corpus runs out."""
     return list(itertools.islice(itertools.cycle(_distinct_sentences()), count))
+
+
+def _endless() -> Iterator[str]:
+    yield from _distinct_sentences()
+    print(f"  (all {len(_distinct_sentences()):,} sentences are used: from here on they repeat)")
+    yield from itertools.cycle(_distinct_sentences())
+
+
+_supply, _seeds = _endless(), itertools.count()
+
+
+def unseen(count: int, level: float = 0, kind: str = "edit") -> list[str]:
+    """Sentences that no earlier call gave, with noise of a new seed."""
+    return add_noise(list(itertools.islice(_supply, count)), level, kind=kind, seed=next(_seeds))

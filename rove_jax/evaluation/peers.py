@@ -143,7 +143,7 @@ def model2vec(name: str, language: str) -> Encoder:
     )
 
 
-def sentence_transformer(name: str, language: str) -> Encoder:
+def sentence_transformer(name: str, language: str) -> Any:
     import torch
     from sentence_transformers import SentenceTransformer
 

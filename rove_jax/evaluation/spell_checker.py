@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import importlib.resources
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from rove_jax.errors import RoveError
 from rove_jax.evaluation.vectors import Encoder, Vectors, adapted
@@ -76,7 +77,8 @@ def spell_checker(language: str) -> SpellChecker:
     shares = wordfreq.get_frequency_dict(language)
     words = wordfreq.top_n_list(language, DICTIONARY_WORDS)
     counts = ((word, round(shares[word] * 1e10)) for word in words)
-    return SpellChecker("SymSpell", counts, functools.partial(preprocess_text, language=language))
+    code: Any = language  # wordfreq takes a code, though its annotation asks for an object.
+    return SpellChecker("SymSpell", counts, lambda word: preprocess_text(word, code))
 
 
 @dataclasses.dataclass(frozen=True)
