@@ -29,7 +29,7 @@ def join(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
 def bounds_of(lengths: np.ndarray) -> np.ndarray:
     """Where runs of these lengths start, then where the last ends: [2, 3] gives [0, 2, 5]."""
     bounds = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=bounds[1:])
+    np.add.accumulate(lengths, dtype=np.int64, out=bounds[1:])
     return bounds
 
 
@@ -54,7 +54,7 @@ class CharacterTable:
     def __call__(self, codes: np.ndarray) -> np.ndarray:
         """int32 (characters,): the function's values, which must not be negative."""
         found = self._complements.take(codes)
-        if not found.all():
+        if np.count_nonzero(found) < found.size:
             for code in np.unique(codes[found == 0]).tolist():
                 self._complements[code] = ~int(self._function(chr(code)))
             found = self._complements.take(codes)

@@ -1,58 +1,16 @@
-"""How people misspell a word that they know by its sound: rules for each language.
-
-`a>b` writes b for a, and `a=b` goes both ways. `_` is the edge of a word. Listing a rule twice
-makes it twice as likely.
-"""
+"""How people misspell a word that they know by its sound, by the rules of their language."""
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from rove_jax.text.codes import bounds_of, lengths_of, ranges, to_codes
+from rove_jax.text.languages import language
 
 _LONGEST_PATTERN = 4  # At 16 bits a character, a pattern is one 64-bit number.
-_PLAIN_VOWELS = "a=e a=e e=i e=i a=o e=o a=i o=u a=u e=u"
-
-
-def _each(letters: str, rules: str) -> str:
-    return " ".join(rules.replace("*", letter) for letter in letters)
-
-
-_RULES = {
-    "en": [
-        _PLAIN_VOWELS,
-        _each("cdfglmnprst", "*>** **>* **>* **>* **>* **>* **>*"),
-        _each("dklmnprst", "*_>*e *e_>*"),
-        _each("aeiou", "*>"),
-        "l>ll l_>ll l_>ll s>ss f>ff e> e> i> u> r> h> h> n> c>",
-        "ie=ei ie=ei ie=ei ea=ee ea=e ea=e ee=e oo=o oo=u ou=o ou=o ou=u ou=ow au=ou au=o au=a",
-        "ai=a ai=ei ai=e ay=ey ia=ai oa=o ue=eu ew=u i=y i=y y_=ie y_=ey ies>ys ies>ys ied>yed",
-        "ves>fs able=ible ly_>ely ely>ly lly>ly lly>ly le_=el le_=al re_=er ing>eing ed_>t ed_>d",
-        "c=s c=s c=k ck=k ck=c ch=sh ch>k ch>c tch>ch sc>s sc>c s=z ph=f ph>f ph>f qu>cu q>c x>s",
-        "xc>x x>xc ti=ci ti=si ti>shi ci>shi ssi>ti g=j dg>g gh> gh> ht>th th>t t>th t=d b=p v=f",
-        "_wh=_w _wr>_r _kn>_n m=n mb_>m mn_>m l=r '> '> '> '> '> '> '> '>",
-        "ing_>in ing_>in ing_>in _th>d _th>d er_>a s_>z you>u you>u you>u ight>ite ough>o",
-    ],
-    "ru": [
-        "а=о а=о а=о е=и е=и е=и е=я и=я е=а е=э и=ы и=й е=о у=ю а=я",
-        _each("клмнпрсф", "*>** **>* **>* **>* **>* **>*"),
-        "з=с з=с д=т б=п в=ф г=к ж=ш ш=щ ъ=ь ъ> ь> ь> ь> й> ц=тс ц>тц дц>ц тч>ч ж_>жь ч_>чь ш_>шь",
-        "тся=ться тся=ться тся=ться тся>ца тся>цца ться>ца ться>цца ого_>ово его_>ево его_>ева",
-        "чт>шт чн>шн сч>щ зч>щ стн=сн здн>зн вств>ств рдц>рц лнц>нц чн>чьн чк>чьк нщ>ньщ пре=при",
-        _each("аеиоя", "*>"),
-    ],
-    "tr": [
-        "a=e ı=i u=ü o=ö ı=u i=ü e=i a=ı d=t b=p c=ç g=k s=z n=m v>w v>f k>q ş>sh ks>x",
-        _each("klmnrst", "**>* **>* **>* *>**"),
-        _each("aeıiuü", "*>"),
-        "ğ> ğ> ğ> ğ>g ğ>y h> h> y> '> '> '> '> r_> r_> t_> yor>yo yor>yo yor>yo yoru>yo",
-        "acak>cak ecek>cek acak>ıcak ecek>icek acağ>ca eceğ>ce ağı>aa eği>ii ğım>m ğim>m nl=ln",
-    ],
-}
-_ANY_LANGUAGE = [_PLAIN_VOWELS, _each("cflmnprst", "*>** **>* **>* **>*"), "'> '> '> '>"]
 
 
 class Edits(NamedTuple):
@@ -64,8 +22,14 @@ class Edits(NamedTuple):
     added_lengths: np.ndarray
 
 
-def _parsed(rules: list[str]) -> Iterator[tuple[str, str]]:
-    for rule in " ".join(rules).split():
+def _expanded(line: str) -> str:
+    """`"lm: *>**"` gives `"l>ll m>mm"`."""
+    letters, _, rules = line.rpartition(": ")
+    return " ".join(rules.replace("*", letter) for letter in letters) or rules
+
+
+def _parsed(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
+    for rule in " ".join(map(_expanded, lines)).split():
         first, way, second = re.split("([>=])", rule)
         yield first, second
         if way == "=":
@@ -77,8 +41,8 @@ def _key(pattern: str) -> int:
 
 
 class Misspellings:
-    def __init__(self, language: str) -> None:
-        rules = sorted(_parsed(_RULES.get(language, _ANY_LANGUAGE)), key=lambda r: _key(r[0]))
+    def __init__(self, code: str) -> None:
+        rules = sorted(_parsed(language(code).misspellings), key=lambda r: _key(r[0]))
         patterns, replacements = [old for old, _ in rules], [new.strip("_") for _, new in rules]
         self._keys = np.array([_key(pattern) for pattern in patterns], np.uint64)
         self._skips = np.array([pattern.startswith("_") for pattern in patterns], int)

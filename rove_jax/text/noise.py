@@ -6,19 +6,25 @@ returns new codes with the position that each came from. A level of 0 protects a
 
 import dataclasses
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
+from typing import overload
 
 import numpy as np
 
 from rove_jax.errors import RoveError
-from rove_jax.text import languages
+from rove_jax.text import languages, substitutions
+from rove_jax.text.batching import as_texts
 from rove_jax.text.codes import SPACE, CharacterTable, join, ranges, to_text
 from rove_jax.text.misspellings import misspellings
+from rove_jax.text.normalize import unicode_form
 
 Edited = tuple[np.ndarray, np.ndarray]
 
 _is_letter = CharacterTable(lambda character: unicodedata.category(character)[0] in "LM")
+_lower = CharacterTable(lambda character: ord(character.lower()[0]))
+
+_SHORTEST_EDITED_WORD = 3
 
 # The share of each slip among typing errors.
 _SLIPS = {
@@ -64,6 +70,14 @@ class Typist:
     def any_letters(self, count: int) -> np.ndarray:
         return self.rng.choice(self.letters, count)
 
+    def other_letters(self, codes: np.ndarray) -> np.ndarray:
+        """A letter for each of (characters,) codes that differs from it, if there is one."""
+        count = len(self.letters)
+        drawn = self.rng.integers(count, size=len(codes))
+        same = self.letters[drawn] == codes
+        drawn[same] += self.rng.integers(1, max(count, 2), same.sum())
+        return self.letters[drawn % count]
+
 
 def _splice(codes: np.ndarray, deleted: np.ndarray, after: np.ndarray, added: np.ndarray) -> Edited:
     """Drops the `deleted` positions, and puts each of `added` behind its position in `after`."""
@@ -106,6 +120,31 @@ def _per_word(codes: np.ndarray, level: np.ndarray, typist: Typist) -> Edited:
     return _insert_and_delete(codes, deleted, after, typist)
 
 
+def _edit(codes: np.ndarray, level: np.ndarray, typist: Typist) -> Edited:
+    rng = typist.rng
+    starts, lengths = typist.hit_words(codes, level)
+    is_long = lengths >= _SHORTEST_EDITED_WORD
+    starts, lengths = starts[is_long], lengths[is_long]
+    insert, delete, substitute, swap, key = rng.integers(5, size=len(starts)) == np.c_[:5]
+    # A word has one more gap than it has letters, and one pair fewer.
+    at = starts + rng.integers(lengths + insert - swap)
+
+    # An edit that would change nothing becomes a substitution, so that the level is the true rate.
+    keys = substitutions.neighbouring_keys(typist.language)
+    idle = swap & (codes[at] == codes.take(at + 1, mode="clip"))
+    idle |= key & ~keys.covers(_lower(codes[at]))
+    substitute, swap, key = substitute | idle, swap & ~idle, key & ~idle
+
+    codes = _swapped(codes, at[swap])
+    codes[at[key]] = keys.draw(_lower(codes[at[key]]), rng)
+    codes[at[substitute]] = typist.other_letters(_lower(codes[at[substitute]]))
+    # Letters can only be added behind a position, so a new first letter takes the old one's place.
+    gaps, added = at[insert], typist.any_letters(insert.sum())
+    is_first = gaps == starts[insert]
+    codes[gaps[is_first]], added[is_first] = added[is_first], codes[gaps[is_first]]
+    return _splice(codes, at[delete], np.where(is_first, gaps, gaps - 1), added)
+
+
 def _swap(codes: np.ndarray, level: np.ndarray, typist: Typist) -> Edited:
     return _swapped(codes, typist.hits(level)), np.arange(len(codes))
 
@@ -123,14 +162,14 @@ def _shuffle(codes: np.ndarray, level: np.ndarray, typist: Typist) -> Edited:
 def _diacritics(codes: np.ndarray, level: np.ndarray, typist: Typist) -> Edited:
     positions = ranges(*typist.hit_words(codes, level))
     codes = codes.copy()
-    codes[positions] = languages.without_diacritics(codes[positions])
+    codes[positions] = substitutions.without_diacritics(codes[positions])
     return codes, np.arange(len(codes))
 
 
 def _typing(codes: np.ndarray, level: np.ndarray, typist: Typist) -> Edited:
     rng = typist.rng
-    keys = languages.neighbouring_keys(typist.language)
-    sounds = languages.sound_alikes(typist.language)
+    keys = substitutions.neighbouring_keys(typist.language)
+    sounds = substitutions.sound_alikes(typist.language)
     starts, lengths = typist.hit_words(codes, level)
     ends = starts + lengths
     anywhere = starts + rng.integers(lengths)
@@ -189,6 +228,7 @@ KINDS: dict[str, tuple[Callable[[np.ndarray, np.ndarray, Typist], Edited], str]]
     "swap": (_swap, "per-character swaps of adjacent letters"),
     "shuffle": (_shuffle, "per-word shuffling of inner letters"),
     "word": (_per_word, "per-word insertion and deletion"),
+    "edit": (_edit, "one random edit a word, in words of three or more letters"),
     "typing": (_typing, "per-word realistic typing errors"),
     "spelling": (_spelling, "per-word spelling by sound"),
     "diacritics": (_diacritics, "per-word loss of diacritics"),
@@ -205,15 +245,23 @@ def corrupt(codes: np.ndarray, levels: Sequence[tuple[str, np.ndarray]], typist:
     return codes, origin
 
 
+@overload
+def add_noise(  # type: ignore[overload-overlap]
+    texts: str, level: float, *, kind: str = ..., language: str = ..., seed: int = ...
+) -> str: ...
+@overload
 def add_noise(
-    texts: Sequence[str],
+    texts: Iterable[str], level: float, *, kind: str = ..., language: str = ..., seed: int = ...
+) -> list[str]: ...
+def add_noise(
+    texts: str | Iterable[str],
     level: float,
     *,
     kind: str = "character",
     language: str = "en",
     seed: int = 0,
-) -> list[str]:
-    """The texts with errors of one of `KINDS`, at a level from 0 to 1.
+) -> str | list[str]:
+    """The texts with errors of one of `KINDS`, at a level from 0 to 1. One string gives one.
 
     >>> add_noise(["a robust vector"], 1.0, kind="shuffle", seed=1)
     ['a rousbt vocter']
@@ -222,9 +270,14 @@ def add_noise(
         raise RoveError(f"Unknown noise {kind!r}; choose from {', '.join(KINDS)}.")
     if not 0 <= level <= 1:
         raise RoveError(f"A noise level lies between 0 and 1, but got {level}; write 10% as 0.1.")
-    if level == 0:
-        return list(texts)
-    codes, bounds = join([unicodedata.normalize("NFC", text) for text in texts])
+    noisy = list(as_texts(texts))
+    if level > 0:
+        noisy = _noisy_texts(noisy, level, kind, language, seed)
+    return noisy[0] if isinstance(texts, str) else noisy
+
+
+def _noisy_texts(texts: list[str], level: float, kind: str, language: str, seed: int) -> list[str]:
+    codes, bounds = join([unicode_form("NFC", text) for text in texts])
     levels = np.full(len(codes), level, np.float32)
     levels[bounds[1:] - 1] = 0
     letters = languages.letters(language, map(chr, np.unique(codes)))

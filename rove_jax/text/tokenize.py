@@ -1,43 +1,43 @@
 """The tokeniser that training, evaluation and `encode` share.
 
-A word is a run of letters, marks and digits (with any apostrophes inside it), a run of one
-repeated symbol, or a whole URL.
+A word is a run of letters, marks and digits, a run of one repeated symbol, or a whole URL.
+`word_rules` holds the exceptions, and docs/text.md lists them.
 """
 
 import collections
 import itertools
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from rove_jax.text.codes import SPACE, CharacterTable, join, ranges, to_codes, to_text
-from rove_jax.text.normalize import INVISIBLE, compose, folding, original_spans
-from rove_jax.text.rules import TextRules
+from rove_jax.text import lookalikes
+from rove_jax.text.codes import SPACE, join, to_text
+from rove_jax.text.edits import Edit, apply_edits, spans_before
+from rove_jax.text.markup import html_edits, markdown_edits, may_have_markup
+from rove_jax.text.normalize import (
+    character_edits,
+    compose,
+    is_composed,
+    original_spans,
+    without_sharp_s,
+)
+from rove_jax.text.pictographs import SKIN_TONES
+from rove_jax.text.rules import TextRules, text_rules
+from rove_jax.text.shapes import Sheet
+from rove_jax.text.word_rules import mark_words, rewrite_and_mark_words
 
 _LONGEST_PLAIN_WORD = 40
-_BLANK, _WORDLIKE, _SYMBOL = range(3)
-_LATIN_TWINS = dict(zip("abcehkmoptxy", "авсенкмортху", strict=True))
-_CYRILLIC, _TWIN, _OTHER_LATIN = 1, 2, 4
-
-
-def _kind(character: str) -> int:
-    if character == " ":
-        return _BLANK
-    is_wordlike = unicodedata.category(character)[0] in "LMN" or character == "_"
-    return _WORDLIKE if is_wordlike else _SYMBOL
-
-
-def _script(character: str) -> int:
-    if "\u0400" <= character <= "\u04ff":
-        return _CYRILLIC
-    return _TWIN if character in _LATIN_TWINS else _OTHER_LATIN * ("a" <= character <= "z")
-
-
-_kinds = CharacterTable(_kind)
-_scripts = CharacterTable(_script)
-_to_cyrillic = CharacterTable(lambda character: ord(_LATIN_TWINS.get(character, character)))
+# Up to here, slicing out each word is quicker than setting up one split.
+_FEW_WORDS = 200
+# Dropped from a word, but part of it to the eye.
+_MODIFIERS = re.compile(f"[\u0301\ufe0f{SKIN_TONES}]*")
+# Setting up arrays is most of the cost of one short text, so the plainest skip them: ASCII words
+# with no inner capital and at most one of .,?! after each, and no three lone letters in a row.
+_SHORT_TEXT = 300
+_PLAIN_TEXT = re.compile(r"(?:(?!\w \w \w\b)[A-Za-z][a-z]*+(?:'[a-z]++)?[.,?!]?(?: |\Z))++")
 
 
 class Tokens(NamedTuple):
@@ -53,17 +53,39 @@ class Tokens(NamedTuple):
 
 def tokenize(texts: Sequence[str], rules: TextRules) -> Tokens:
     """
-    >>> tokenize(["Don’t STOP!!", ""], TextRules(1, "en")).by_text()
+    >>> tokenize(["Don’t <b>STOP</b>!!", ""], text_rules("en")).by_text()
     [["don't", 'stop', '!!'], []]
     """
-    words, spans, bounds = _tokenize(texts, rules)
-    return Tokens(words, np.diff(np.searchsorted(spans[0], bounds)))
+    if len(texts) == 1 and (words := _plain_words(texts[0], rules)):
+        return Tokens(words, np.array([len(words)], np.intp))
+    if rules.version == 1:
+        composed = list(map(compose, texts))
+    else:
+        composed = [
+            compose(without_sharp_s(_edited(text)[0]))
+            if may_have_markup(text) or not (text.isascii() or is_composed(text))
+            else text
+            for text in texts
+        ]
+    words, starts, _, sheet = _split(composed, rules)
+    firsts = starts.searchsorted(sheet.bounds)
+    return Tokens(words, firsts[1:] - firsts[:-1])
 
 
 def tokenize_with_offsets(text: str, rules: TextRules) -> tuple[list[str], np.ndarray]:
     """The words of one text, and their (words, 2) start and end in the text as given."""
-    words, spans, _ = _tokenize([text], rules)
-    return words, original_spans(text, np.stack(spans, axis=1))
+    edited, passes = (text, []) if rules.version == 1 else _edited(text)
+    composed = compose(edited if rules.version == 1 else without_sharp_s(edited))
+    words, starts, ends, sheet = _split([composed], rules)
+    spans = np.stack([sheet.first_positions(starts), sheet.first_positions(ends - 1) + 1], axis=1)
+    if not edited.isascii():
+        spans = original_spans(edited, composed, spans)
+        if rules.version > 1:
+            modifiers = (_MODIFIERS.match(edited, end) for end in spans[:, 1].tolist())
+            spans[:, 1] = [found.end() for found in modifiers if found]
+    for edits in reversed(passes):
+        spans = spans_before(edits, spans)
+    return words, spans
 
 
 def normalize_words(tokens: Sequence[str], rules: TextRules) -> list[str]:
@@ -81,59 +103,60 @@ def number_words(
     return list(itertools.islice(reversed(numbers), len(numbers) - before))[::-1], index
 
 
-def find_words(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The (words,) starts and ends of the words in normalised codes that end with a space."""
-    kinds = _kinds(codes).astype(np.int8)
-    marks = np.flatnonzero(codes == ord("'"))
-    kinds[marks[(kinds[marks - 1] == _WORDLIKE) & (kinds[marks + 1] == _WORDLIKE)]] = _WORDLIKE
-    kinds[_url_positions(codes)] = _WORDLIKE
-    breaks = np.ones(len(codes) + 1, bool)
-    breaks[1:-1] = (kinds[1:] != kinds[:-1]) | ((kinds[1:] == _SYMBOL) & (codes[1:] != codes[:-1]))
-    visible = kinds != _BLANK
-    return np.flatnonzero(breaks[:-1] & visible), np.flatnonzero(breaks[1:] & visible) + 1
+def find_words(codes: np.ndarray, rules: TextRules | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """The (words,) starts and ends of the words in normalised codes that end with a space.
+
+    The default rules are the latest, for no language in particular.
+    """
+    sheet = Sheet(codes, np.array([0, len(codes)]), rules or text_rules(""))
+    mark_words(sheet)
+    return sheet.words()
 
 
-def _url_positions(codes: np.ndarray) -> np.ndarray:
-    """Left to split at each slash and dot, one link would outvote the sentence around it."""
-    found = np.concatenate([_find(codes, "://"), _find(codes, ".www", step=-1)])
-    if not len(found):
-        return found
-    blanks = np.append(-1, np.flatnonzero(codes == SPACE))
-    after = np.unique(np.searchsorted(blanks, found))
-    starts = blanks[after - 1] + 1
-    return ranges(starts, blanks[after] - starts)
+def _plain_words(text: str, rules: TextRules) -> list[str]:
+    """The words of a short text that no rule touches, and nothing for any other text."""
+    if rules.version == 1 or rules.letter_rules or rules.layout_keys:
+        return []
+    if len(text) > _SHORT_TEXT or not _PLAIN_TEXT.fullmatch(text):
+        return []
+    for mark in ".,?!":
+        text = text.replace(mark, " " + mark)
+    return text.lower().split()
 
 
-def _find(codes: np.ndarray, pattern: str, step: int = 1) -> np.ndarray:
-    found = np.flatnonzero(codes == ord(pattern[0]))
-    for distance, code in enumerate(to_codes(pattern[1:]), 1):
-        if len(found):
-            found = found[codes.take(found + step * distance, mode="wrap") == code]
-    return found
+def _edited(text: str) -> tuple[str, list[list[Edit]]]:
+    """The text without markup and ready for `compose`, and the edits of each pass over it."""
+    passes = []
+    if may_have_markup(text):
+        for find_edits in (html_edits, markdown_edits):
+            passes.append(find_edits(text))
+            text = apply_edits(text, passes[-1])
+    if not unicodedata.is_normalized("NFKC", text):
+        passes.append(character_edits(text))
+        text = apply_edits(text, passes[-1])
+    return text, passes
 
 
-def _mend_mixed_scripts(codes: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> None:
-    """Makes a word wholly Cyrillic if its only Latin letters look like Cyrillic ones."""
-    if len(starts) and codes.max() >= 0x400:
-        mixed = np.bitwise_or.reduceat(_scripts(codes), starts) == _CYRILLIC | _TWIN
-        positions = ranges(starts[mixed], (ends - starts)[mixed])
-        codes[positions] = _to_cyrillic(codes[positions])
-
-
-def _tokenize(
-    texts: Sequence[str], rules: TextRules
-) -> tuple[list[str], tuple[np.ndarray, np.ndarray], np.ndarray]:
-    """The words, their starts and ends in the joined composed texts, and the texts' bounds."""
-    codes, bounds = join([compose(text) for text in texts])
-    codes = folding(rules.language)(codes)
-    kept = None
-    if not codes.all():
-        kept = np.flatnonzero(codes != INVISIBLE)
-        codes = codes[kept]
-    starts, ends = find_words(codes)
-    _mend_mixed_scripts(codes, starts, ends)
-    words = to_text(np.insert(codes, ends[codes[ends] != SPACE], SPACE)).split()
-    return words, (starts, ends) if kept is None else (kept[starts], kept[ends - 1] + 1), bounds
+def _split(
+    composed: Sequence[str], rules: TextRules
+) -> tuple[list[str], np.ndarray, np.ndarray, Sheet]:
+    """The words of composed texts, and their (words,) starts and ends on the sheet."""
+    sheet = Sheet(*join(composed), rules)
+    rewrite_and_mark_words(sheet)
+    starts, ends = sheet.words()
+    codes = sheet.codes
+    if len(starts) <= _FEW_WORDS:
+        text = to_text(codes)
+        words = [text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+    else:
+        words = to_text(np.insert(codes, ends[codes[ends] != SPACE], SPACE)).split()
+    for number in lookalikes.mixed_words(codes, starts):
+        if rules.version == 1:
+            words[number] = lookalikes.as_cyrillic(words[number])
+        else:
+            shapes = sheet.shapes[starts[number] : ends[number]]
+            words[number] = lookalikes.in_one_script(words[number], shapes, rules.letters)
+    return words, starts, ends, sheet
 
 
 def is_plain_word(word: str) -> bool:

@@ -1,29 +1,13 @@
-"""What typing errors need to know of a language: its keyboard and its easily confused letters."""
+"""Letters typed in place of others: neighbouring keys, like sounds and bare letters."""
 
 import functools
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
 from rove_jax.text.codes import CharacterTable, to_codes
-
-_KEYBOARDS = {
-    "en": ("qwertyuiop", "asdfghjkl", "zxcvbnm"),
-    "ru": ("йцукенгшщзхъ", "фывапролджэ", "ячсмитьбю"),
-    "tr": ("qwertyuıopğü", "asdfghjklşi", "zxcvbnmöç"),
-}
-_LETTERS = {
-    "en": "abcdefghijklmnopqrstuvwxyz",
-    "ru": "абвгдеёжзийклмнопрстуфхцчшщъыьэюя",
-    "tr": "abcçdefgğhıijklmnoöprsştuüvyz",
-}
-# Letters that spell like sounds. Listing a pair twice makes it likelier.
-_SOUND_ALIKE = {
-    "en": "aeiou ae ae ei ei ao ou iy cs cs ck sz st dt mn lr bp vf vw gj",
-    "ru": "ао ао еи еи ея еэ иы ий ое ую зс дт бп вф гк жш шщ чщ ьъ цс",
-    "tr": "ae ıi uü oö ıu iü dt bp cç gk gğ ğy sz nm",
-}
+from rove_jax.text.languages import language
 
 
 class Substitutions:
@@ -47,21 +31,15 @@ class Substitutions:
         return np.where(row > 0, self._options[self._starts[row] + choice], codes)
 
 
-def letters(language: str, seen: Iterable[str]) -> np.ndarray:
-    """The codes that noise inserts: the language's own letters or else the ones `seen`."""
-    found = _LETTERS.get(language) or sorted({c for c in seen if c.isalpha() and not c.isupper()})
-    return to_codes("".join(found) or _LETTERS["en"])
-
-
 @functools.cache
-def neighbouring_keys(language: str) -> Substitutions:
-    """A language without a keyboard of its own here gets QWERTY and ЙЦУКЕН."""
+def neighbouring_keys(code: str) -> Substitutions:
+    """A language without a keyboard of its own gets QWERTY and ЙЦУКЕН."""
     options = {}
-    for name in [language] if language in _KEYBOARDS else ["en", "ru"]:
+    for name in [code] if language(code).keyboard else ["en", "ru"]:
         # Each row of keys sits half a key to the right of the one above.
         places = {
             key: (y, x + y / 2)
-            for y, row in enumerate(_KEYBOARDS[name])
+            for y, row in enumerate(language(name).keyboard)
             for x, key in enumerate(row)
         }
         for key, (y, x) in places.items():
@@ -71,9 +49,9 @@ def neighbouring_keys(language: str) -> Substitutions:
 
 
 @functools.cache
-def sound_alikes(language: str) -> Substitutions:
+def sound_alikes(code: str) -> Substitutions:
     options: dict[str, str] = {}
-    for group in _SOUND_ALIKE.get(language, "aeiou").split():
+    for group in language(code).sound_alikes.split():
         for letter in group:
             options[letter] = options.get(letter, "") + group.replace(letter, "")
     return Substitutions(options)
