@@ -39,12 +39,18 @@ def main() -> None:
         "sections", nargs="*", help=f"{', '.join(SECTIONS)}; the last two only on request"
     )
     parser.add_argument("--rounds", type=count, default=3)
+    parser.add_argument(
+        "--bisru-only",
+        action="store_true",
+        help="train: only our biSRU against PyTorch's stacked biLSTM, which compiles least",
+    )
     args = parser.parse_args()
     if unknown := set(args.sections) - set(SECTIONS):
         parser.error(f"no section {min(unknown)}")
     print(f"{os.cpu_count()} cores; JAX has {jax.device_count()} x {jax.devices()[0].device_kind}")
     for name in args.sections or [name for name in SECTIONS if name not in _ON_REQUEST]:
-        pkgutil.resolve_name(f"benchmarks.{SECTIONS[name]}")(args.rounds)
+        options = {"bisru_only": args.bisru_only} if name == "train" else {}
+        pkgutil.resolve_name(f"benchmarks.{SECTIONS[name]}")(args.rounds, **options)
 
 
 main()

@@ -25,8 +25,9 @@ _ROVE = "import sys, rove_jax.cli; sys.exit(rove_jax.cli.main())"
 _PREPARE = """
 import pathlib, sys
 from rove_jax.io.lines import read_passages
+from rove_jax.text.rules import text_rules
 from rove_jax.training.data.corpus import write_corpus
-write_corpus(read_passages(sys.argv[1]), "en", pathlib.Path(sys.argv[2]), "")
+write_corpus(read_passages(sys.argv[1]), text_rules("en"), pathlib.Path(sys.argv[2]), "")
 """
 
 
@@ -80,7 +81,7 @@ def _encoding_seconds(model: rove_jax.Embedder, texts: list[str]) -> float:
 def _prepare(lines: Iterable[str]) -> None:
     with tempfile.TemporaryDirectory() as name:
         taken, peak = _run(_PREPARE, _write(Path(name, "text"), lines), name)
-        corpus = Corpus(Path(name), [])
+        corpus = Corpus(Path(name), sources=[])
         print(
             f"\nPreparing {len(corpus):,} words ({len(corpus.vocabulary):,} distinct), "
             f"start-up included: {taken:.1f} s, {len(corpus) / taken / 1e6:.1f}M words/s, "

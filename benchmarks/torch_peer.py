@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from rove_jax.config import Config
-from rove_jax.model.bme import feature_count
+from rove_jax.forward.spelling import feature_count
 from rove_jax.model.encoders import CNN_KERNELS, encoder_outputs
 from rove_jax.training.data.corpus import BLOCK_WORDS
 

@@ -3,44 +3,65 @@
 import functools
 import itertools
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
 from benchmarks.text import sentences
 from benchmarks.timing import Entry, available, race, seconds
 from rove_jax.cli.allocator import keep_freed_memory
 from rove_jax.config import PAPER_RECIPE, Config, override
-from rove_jax.model.network import initial_params
+from rove_jax.model.network import Sizes, outline, params_of
 from rove_jax.model.products import uses_bfloat16
 from rove_jax.text.alphabet import choose_alphabet
+from rove_jax.text.rules import text_rules
 from rove_jax.training.data.corpus import BLOCK_WORDS, Corpus, write_corpus
 from rove_jax.training.engine.devices import Devices
 from rove_jax.training.engine.loop import prefetched
-from rove_jax.training.pipeline import network_stage
+from rove_jax.training.recipes.window import window_stage
+
+_PEERS = {
+    "bisru": ["bisru", "stacked_bilstm"],
+    "stacked_bilstm": ["stacked_bilstm"],
+    "cnn": ["cnn"],
+}
 
 
 def _config(encoder: str, rows: int) -> Config:
     return override(Config(), PAPER_RECIPE | {"model.encoder": encoder, "train.batch_rows": rows})
 
 
-def _ours(corpus: Corpus, encoder: str, rows: int, steps: int) -> Entry:
-    config, devices = _config(encoder, rows), Devices(jax.devices()[:1])
-    alphabet = choose_alphabet(corpus.vocabulary.character_counts(), config.model.alphabet_size)
-    params = initial_params(config.model, len(alphabet), 0)
-    stage = network_stage(corpus, None, alphabet, params, config, devices)
-    state, starts = devices.replicate(stage.initial_state()), itertools.count(0, steps)
+class _Trainer:
+    """One compiled step, fed in either way."""
 
-    def run() -> None:
-        nonlocal state
-        first = next(starts)
-        for step, batch in enumerate(prefetched(stage.batch, range(first, first + steps))):
-            state, loss = stage.update(state, batch, step)
+    def __init__(self, corpus: Corpus, encoder: str, rows: int, steps: int) -> None:
+        config, devices = _config(encoder, rows), Devices(jax.devices()[:1])
+        alphabet = choose_alphabet(corpus.vocabulary.character_counts(), config.model.alphabet_size)
+        # The first state comes from NumPy, since initialising in JAX would compile more programs.
+        rng = np.random.default_rng(0)
+        params = jax.tree.map(
+            lambda x: rng.standard_normal(x.shape, np.float32) / x.shape[0] ** 0.5,
+            params_of(outline(config.model, Sizes(len(alphabet)))),
+        )
+        self._stage = window_stage(corpus, alphabet, params, config, devices)
+        shapes = jax.eval_shape(self._stage.initial_state)
+        zeros = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)
+        self._state = devices.replicate(zeros._replace(params=params))
+        self._ready = list(map(self._stage.batch, range(steps)))
+        self._steps, self._starts = steps, itertools.count(0, steps)
+        self.words = steps * rows * BLOCK_WORDS
+        self.flops = 6 * self.words * sum(x.size for x in jax.tree.leaves(params))
+
+    def run(self, is_ready_made: bool) -> None:
+        first = next(self._starts)
+        fresh = range(first, first + self._steps)
+        batches = self._ready if is_ready_made else prefetched(self._stage.batch, fresh)
+        for step, batch in enumerate(batches):
+            self._state, loss = self._stage.update(self._state, batch, step)
         loss.block_until_ready()
-
-    words = steps * rows * BLOCK_WORDS
-    return Entry(run, words, 6 * words * sum(x.size for x in jax.tree.leaves(params)))
 
 
 def _theirs(encoder: str, autocast: bool, rows: int, steps: int) -> Entry:
@@ -49,33 +70,39 @@ def _theirs(encoder: str, autocast: bool, rows: int, steps: int) -> Entry:
     return Entry(trainer(_config(encoder, rows), autocast, steps), steps * rows * BLOCK_WORDS)
 
 
-def _at_best_batch(make: Any) -> Entry:
-    """Each contestant gets the batch size at which it is fastest."""
-    is_cpu = jax.default_backend() == "cpu"
-    sizes, total = ((8, 32, 128), 384) if is_cpu else ((256, 1024), 32_768)
-    entries = [make(rows, total // rows) for rows in sizes]
+@functools.cache
+def _at_best_batch(make: Callable[..., Entry], *arguments: Any) -> Entry:
+    """On a CPU, each contestant gets its fastest batch size. An accelerator compiles only one."""
+    if jax.default_backend() != "cpu":
+        return make(*arguments, 1024, 16)
+    entries = [make(*arguments, rows, 384 // rows) for rows in (8, 32, 128)]
     return min(entries, key=lambda entry: min(seconds(entry.run) for _ in range(2)))
 
 
-def training_steps(rounds: int) -> None:
+def training_steps(rounds: int, bisru_only: bool = False) -> None:
     keep_freed_memory()  # As in training; it helps PyTorch too.
-
-    @functools.cache
-    def best(make: Any, *arguments: Any) -> Entry:
-        return _at_best_batch(functools.partial(make, *arguments))
-
     with tempfile.TemporaryDirectory() as folder:
-        write_corpus(sentences(50_000), "en", Path(folder), "sentences")
-        corpus = Corpus(Path(folder), [])
-        for encoder, peers in {
-            "bisru": ["bisru", "stacked_bilstm"],
-            "stacked_bilstm": ["stacked_bilstm"],
-            "cnn": ["cnn"],
-        }.items():
-            makers = {f"RoVe {encoder}": functools.partial(best, _ours, corpus, encoder)}
+        write_corpus(sentences(50_000), text_rules("en"), Path(folder), "sentences")
+        trainer = functools.cache(functools.partial(_Trainer, Corpus(Path(folder), sources=[])))
+
+        def ours(encoder: str, is_ready_made: bool, rows: int, steps: int) -> Entry:
+            made = trainer(encoder, rows, steps)
+            # Measuring the machine's matrix rate compiles programs of its own.
+            flops = 0 if bisru_only else made.flops
+            return Entry(functools.partial(made.run, is_ready_made), made.words, flops)
+
+        for encoder, peers in ({"bisru": ["stacked_bilstm"]} if bisru_only else _PEERS).items():
+            # PyTorch's batches are ready-made, so the ratios are to ours fed in that way.
+            makers = {
+                f"RoVe, {title}": functools.partial(_at_best_batch, ours, encoder, is_ready_made)
+                for title, is_ready_made in [
+                    ("ready-made batches", True),
+                    ("input on the fly", False),
+                ]
+            }
             for name in peers:
                 # The sru package has no bfloat16 kernel, and emulated bfloat16 is slower.
                 autocast = name != "bisru" and uses_bfloat16("auto")
                 title = f"PyTorch {name}" + (", bfloat16" if autocast else "")
-                makers[title] = functools.partial(best, _theirs, name, autocast)
+                makers[title] = functools.partial(_at_best_batch, _theirs, name, autocast)
             race(f"Training step, {encoder}", "words", available(makers), rounds)

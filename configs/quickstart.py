@@ -12,9 +12,6 @@ def get_config() -> ConfigDict:
     config = default_config()
     config.workdir = "runs/demo/quickstart"
     config.data.corpus = ("python_docs",)
-    config.model.ngram_buckets = 4096
-    config.model.input_width = 192
-    config.model.word_layers = (512,)
     config.model.dim = 128
-    config.train.words = 1_200_000
+    config.train.words = 600_000
     return config

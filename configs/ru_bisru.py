@@ -11,6 +11,4 @@ from rove_jax.config import default_config
 def get_config() -> ConfigDict:
     config = default_config()
     config.language = "ru"
-    config.model.alphabet_size = 80  # Cyrillic, and the Latin of brand names.
-    config.targets.spelling = 0.8  # A word has too many forms to learn each one.
     return config

@@ -1,23 +1,25 @@
-"""The shipped Russian model. docs/models.md has its time and scores.
+"""The shipped Russian model. docs/models.md has its data, time and scores.
 
-python scripts/make_teacher.py ru teachers/ru.bin
 python train.py --config configs/shipped_ru.py
 """
 
 from ml_collections import ConfigDict
 
 from rove_jax.config import default_config
+from rove_jax.datasets.sources import in_data_folder
 
 
 def get_config() -> ConfigDict:
     config = default_config()
     config.language = "ru"
-    config.targets.teacher = "teachers/ru.bin"
-    config.model.alphabet_size = 80  # Cyrillic, and the Latin of brand names.
-    config.model.input_width = 192
-    config.model.ngram_buckets = 16_384
-    config.targets.spelling = 0.8
-    config.targets.ngrams = 0.55
-    config.noise.diacritics = 0.0
-    config.train.words = 6_500_000
+    config.data.corpus = in_data_folder("everyday/ru/*", "corpora/ru/*")
+    config.targets.teacher = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    config.targets.max_words = 90_000
+    config.targets.max_rows = 30_000
+    config.targets.max_cues = 8000
+    config.targets.sentences = 600_000
+    config.targets.whitening = 0.1
+    config.targets.spelling_words = 3_000_000
+    config.targets.meaning_passes = 3
+    config.train.words = 25_000_000
     return config

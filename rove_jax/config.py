@@ -30,37 +30,68 @@ class DataConfig:
 
 
 @dataclasses.dataclass(frozen=True)
+class ReadingConfig:
+    """How words are read through the lexicon. A model saves these, so new defaults spare it."""
+
+    count: int = _within(4, 1, 32)
+    probes: int = _within(4, 1, 32)
+    frequency_bias: float = _within(0.04, 0, 0.5)
+    settled: float = _within(4.0, 0)
+    negligible: float = _within(0.02, 0, 0.5)
+    half_spelling: float = _within(2e-4, 1e-12)
+    full_length: int = _within(20, 1)
+    most_of_a_letter: int = _within(4, 1)
+    word_ends: int = _within(64, 8)
+    distance_cost: float = _within(30.0, 0)
+    split_cost: float = _within(3.0, 0)
+    unknown_cost: float = _within(4.0, 0)
+    letter_cost: float = _within(3.0, 0)
+    poor_fit: float = _within(17.0, 0)
+
+
+@dataclasses.dataclass(frozen=True)
 class ModelConfig:
     alphabet_size: int = _within(48, 1, 255)
     n_begin: int = _within(3, 0, 32)
     n_end: int = _within(3, 0, 32)
     ngram_buckets: int = _within(8192, 0)
-    ngram_sizes: tuple[int, ...] = _within((2, 3, 4), 2, 8)
-    input_width: int = _within(320, 1)
-    word_layers: tuple[int, ...] = _within((1280,), 1)
+    ngram_sizes: tuple[int, ...] = _within((2, 3), 2, 8)
+    input_width: int = _within(96, 1)
+    lexicon: bool = True
+    reading: ReadingConfig = ReadingConfig()
+    spelling: float = _within(0.4, 0)
+    unplaced: float = _within(0.9, 0)
+    numbers: float = _within(1.7, 0)
+    letters: float = _within(0.22, 0)
+    word_layers: tuple[int, ...] = _within((), 1)
     word_path: bool = True
     encoder: Encoder = "bisru"
     encoder_layers: int = _within(1, 1)
-    encoder_width: int = _within(64, 1)
+    encoder_width: int = _within(32, 1)
+    chooser_width: int = _within(32, 2)
     dim: int = _within(256, 2)
     dropout: float = _within(0.0, 0, 0.9)
     scan: Scan = "auto"
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
 
+RUN_TIME = ("scan", "precision")
+"""The fields of `ModelConfig` that say how to compute, which a saved model leaves open."""
+
+
 @dataclasses.dataclass(frozen=True)
 class TargetsConfig:
     teacher: str = ""
-    max_words: int = _within(100_000, 2)
+    word_list: bool = True
+    max_words: int = _within(80_000, 2)
+    max_rows: int = _within(80_000, 2)
+    max_cues: int = _within(12_000, 3)
     min_count: int = _within(3, 1)
-    rarity: float = _within(2e-3, 1e-9)
-    spelling: float = _within(0.5, 0)
-    length: float = _within(0.25, 0)
-    spelling_words: int = _within(120_000, 0)
-    letters: float = _within(1.0, 0)
-    begin: float = _within(1.0, 0)
-    end: float = _within(0.5, 0)
-    ngrams: float = _within(0.4, 0)
+    sentences: int = _within(400_000, 1)
+    rarity: float = _within(1e-3, 1e-9)
+    whitening: float = _within(0.0, 0, 0.5)
+    spelling_words: int = _within(1_000_000, 0)
+    meaning_passes: float = _within(2.0, 0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,9 +105,10 @@ class SkipGramConfig:
 
 @dataclasses.dataclass(frozen=True)
 class NoiseConfig:
-    typing: float = _within(0.7, 0, 1)
-    spelling: float = _within(0.4, 0, 1)
-    character: float = _within(0.2, 0, 1)
+    typing: float = _within(0.5, 0, 1)
+    typing_level: float = _within(0.4, 0, 1)
+    spelling: float = _within(0.3, 0, 1)
+    character: float = _within(0.15, 0, 1)
     character_level: float = _within(0.2, 0, 1)
     diacritics: float = _within(0.1, 0, 1)
 
@@ -85,16 +117,11 @@ class NoiseConfig:
 class TrainConfig:
     objective: Literal["targets", "window"] = "targets"
     words: int = _within(0, 0)
-    batch_rows: int = _within(64, 1)
-    lone_share: float = _within(0.75, 0, 1)
-    lone_power: float = _within(0.6, 0, 1)
+    batch_rows: int = _within(128, 1)
     window: int = _within(8, 1)
     negatives: int = _within(256, 1)
-    optimizer: Literal["adam", "muon"] = "muon"
-    contrast: float = _within(0.1, 0)
-    learning_rate: float = _within(0.01, 0)
+    learning_rate: float = _within(0.005, 0)
     clip_norm: float = _within(5.0, 0)
-    align_axes: bool = True
     checkpoint_seconds: float = _within(60.0, 0)
     score_every: int = _within(1000, 1)
 
@@ -120,8 +147,14 @@ class Config:
         check_encoding(self.data.encoding)
         if self.noise.typing + self.noise.character > 1:
             raise RoveError("noise.typing and noise.character are shares that add up to at most 1.")
-        if self.train.objective == "window" and self.train.lone_share:
-            raise RoveError("train.objective=window needs running text: set train.lone_share=0.")
+        if self.model.lexicon != (self.train.objective == "targets"):
+            raise RoveError(
+                "train.objective=targets goes with model.lexicon=true, and window with false."
+            )
+        if self.model.lexicon and (self.model.word_layers or not self.model.word_path):
+            raise RoveError(
+                "model.word_layers and model.word_path are for a network with model.lexicon=false."
+            )
         if self.train.objective == "window" and self.targets.teacher:
             raise RoveError("targets.teacher needs train.objective=targets.")
 
@@ -129,7 +162,7 @@ class Config:
 PAPER_RECIPE = {
     "model.ngram_buckets": 0,
     "model.input_width": 256,
-    "model.word_layers": (),
+    "model.lexicon": False,
     "model.word_path": False,
     "model.encoder_layers": 2,
     "model.encoder_width": 256,
@@ -139,13 +172,22 @@ PAPER_RECIPE = {
     "noise.character": 0.0,
     "noise.diacritics": 0.0,
     "train.objective": "window",
-    "train.lone_share": 0.0,
     "train.batch_rows": 32,
-    "train.optimizer": "adam",
     "train.learning_rate": 0.002,
-    "train.align_axes": False,
 }
 """What the papers' network and training change: plain layers, clean text and the window loss."""
+
+
+BY_LANGUAGE = (
+    "model.alphabet_size",
+    "model.n_begin",
+    "model.spelling",
+    "model.unplaced",
+    "model.numbers",
+    "model.letters",
+    "noise.diacritics",
+)
+"""The settings whose default a language's file may change."""
 
 
 def check_encoding(name: str) -> None:
@@ -158,10 +200,21 @@ def check_encoding(name: str) -> None:
 
 
 def default_config() -> "ConfigDict":
-    """The defaults, for a config file to change."""
+    """The defaults, for a config file to change. Those that follow the language are None."""
     from ml_collections import ConfigDict
 
-    return ConfigDict(dataclasses.asdict(Config())).lock()
+    config = ConfigDict(dataclasses.asdict(Config()))
+    config.update_from_flattened_dict(dict.fromkeys(BY_LANGUAGE))
+    return config.lock()
+
+
+def configure(*layers: Mapping[str, Any]) -> Config:
+    """The defaults for the language, changed by each layer of nested or dotted settings in turn."""
+    from rove_jax.text.languages import language
+
+    settings = {name: x for layer in layers for name, x in flatten(layer) if x is not None}
+    code = override(Config(), {"language": settings.get("language", Config.language)}).language
+    return override(Config(), {**language(code).recipe, **settings})
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -180,9 +233,14 @@ def override(config: Config, settings: Mapping[str, Any]) -> Config:
     for name in changes.keys() - known.keys():
         close = [key for key in known if key.endswith(f".{name}")]
         close = close or difflib.get_close_matches(name, known, 1)
-        hint = f"Did you mean {close[0]}?" if close else "See docs/configuration.md."
-        raise RoveError(f"There is no setting {name}. {hint}")
+        hint = f"Did you mean {close[0]}? " if close else ""
+        raise RoveError(f"There is no setting {name}. {hint}See docs/configuration.md.")
     return _replace(config, changes, "")
+
+
+def model_config(settings: Mapping[str, Any]) -> ModelConfig:
+    """The checked form of a saved model's settings."""
+    return _replace(ModelConfig(), dict(flatten(settings)), "")
 
 
 def _replace(section: Any, changes: Mapping[str, Any], prefix: str) -> Any:

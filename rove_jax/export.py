@@ -6,9 +6,10 @@ from pathlib import Path
 import jax
 import numpy as np
 
+from rove_jax.forward.network import Batch
+from rove_jax.forward.spelling import Spellings
 from rove_jax.io.atomic import replacing
-from rove_jax.model.bme import Spellings
-from rove_jax.model.network import Batch, assemble
+from rove_jax.model.network import assemble
 from rove_jax.serving.saved import SavedModel
 
 
@@ -20,8 +21,10 @@ def write_stablehlo(path: str | Path, model: SavedModel) -> None:
     """
     config = dataclasses.replace(model.config, precision="float32", scan="sequential")
 
+    weights = model.params, model.lexicon
+
     def encode(characters: jax.Array, lengths: jax.Array, passage: jax.Array) -> jax.Array:
-        network = assemble(config, len(model.alphabet), model.params)
+        network = assemble(config, len(model.alphabet), *weights)
         return network.encode(Batch(Spellings(characters, lengths), passage))
 
     rows, characters, steps = jax.export.symbolic_shape(

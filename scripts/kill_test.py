@@ -2,7 +2,8 @@
 
     python scripts/kill_test.py --kills 20
 
-It saves at every chance, so that many kills land in a save. The first few land in preparing.
+It saves at every chance, so that many kills land in a save. They are spread evenly over
+preparing and every stage of the default recipe, and the test fails if one misses its stage.
 """
 
 import argparse
@@ -19,8 +20,10 @@ import numpy as np
 
 import rove_jax
 
-_SETTINGS = """model.input_width=32 model.word_layers=64 model.ngram_buckets=64 skipgram.epochs=1
-train.batch_rows=8 train.words=8e5 train.checkpoint_seconds=0"""
+_SETTINGS = """model.input_width=32 model.ngram_buckets=64 skipgram.dim=32 skipgram.epochs=2
+targets.sentences=5000 train.batch_rows=8 train.words=6e5 train.checkpoint_seconds=0"""
+_PREPARING = "preparing"
+_STAGES = ("skipgram", "spelling", "context")
 
 
 def start(folder: Path) -> subprocess.Popen[bytes]:
@@ -39,8 +42,25 @@ def start(folder: Path) -> subprocess.Popen[bytes]:
     )
 
 
-def work_in(folder: Path) -> set[Path]:
-    return set(folder.glob("run/checkpoints/*/*"))
+def last_step(folder: Path, stage: str) -> int:
+    names = (path.name for path in folder.glob(f"run/checkpoints/{stage}/*"))
+    return max((int(name) for name in names if name.isdigit()), default=0)
+
+
+def kill_in(stage: str, folder: Path, rng: random.Random) -> int:
+    """Starts the run, kills it soon after it has done new work in `stage`, and gives the step."""
+    before, process = last_step(folder, stage), start(folder)
+    if stage == _PREPARING:
+        time.sleep(rng.uniform(2, 8))
+    else:
+        while process.poll() is None and last_step(folder, stage) == before:
+            time.sleep(0.02)
+        time.sleep(rng.uniform(0, 0.3))
+    if process.poll() is not None:
+        sys.exit(f"The run ended with status {process.returncode} before a kill in {stage}.")
+    process.kill()
+    process.wait()
+    return last_step(folder, stage)
 
 
 def main() -> None:
@@ -48,24 +68,22 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("--kills", type=int, default=20)
-    rng = random.Random(0)
+    kills, parts = parser.parse_args().kills, (_PREPARING, *_STAGES)
+    if kills < len(parts):
+        parser.error(f"--kills is at least {len(parts)}, one for each of {', '.join(parts)}")
+    rng, reached = random.Random(0), {}
     with tempfile.TemporaryDirectory() as name:
         whole, broken = Path(name, "whole"), Path(name, "broken")
-        for kill in range(parser.parse_args().kills):
-            before, process = work_in(broken), start(broken)
-            # Waiting for new work, and then a little more, spreads the kills over the whole run.
-            while kill >= 3 and process.poll() is None and work_in(broken) <= before:
-                time.sleep(0.02)
-            time.sleep(rng.uniform(0, 1.5) if kill >= 3 else rng.uniform(4, 10))
-            if process.poll() is not None:
-                sys.exit(f"The run ended with status {process.returncode} before kill {kill + 1}.")
-            process.kill()
-            process.wait()
-            left = [f"{path.parent.name}/{path.name}" for path in work_in(broken)]
-            print(f"Kill {kill + 1} left {sorted(left) or 'no checkpoint yet'}", flush=True)
+        for kill in range(kills):
+            stage = parts[kill * len(parts) // kills]
+            reached[stage] = kill_in(stage, broken, rng)
+            print(f"Kill {kill + 1}: {stage}, saved up to step {reached[stage]}", flush=True)
         if start(broken).wait() or start(whole).wait():
             sys.exit("A run failed.")
-        weights = [rove_jax.load(folder / "run").saved.params for folder in (whole, broken)]
+        for stage in (folder.name for folder in whole.glob("run/checkpoints/*")):
+            if not 0 < reached.get(stage, 0) < last_step(whole, stage):
+                sys.exit(f"A kill missed the stage {stage}.")
+        weights = [rove_jax.load(folder / "run").saved.arrays() for folder in (whole, broken)]
         if not jax.tree.all(jax.tree.map(np.array_equal, *weights)):
             sys.exit("The weights differ.")
     print("The weights are the same to the bit.")

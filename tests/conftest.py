@@ -27,14 +27,18 @@ DATA = Path(os.environ["ROVE_DATA_DIR"]).absolute() if os.environ.get("ROVE_DATA
 needs_data = pytest.mark.skipif(
     not (DATA and DATA.is_dir()), reason="ROVE_DATA_DIR does not name the evaluation data"
 )
+needs_four_devices = pytest.mark.skipif(
+    jax.device_count() != 4, reason="An accelerator has taken the place of the four CPU devices"
+)
 
 TINY = {
     "model.ngram_buckets": 64,
-    "model.input_width": 32,
-    "model.word_layers": "64",
+    "model.input_width": 16,
     "model.encoder_width": 8,
+    "model.chooser_width": 4,
     "model.dim": 32,
     "model.precision": "float32",
+    "targets.spelling_words": 5000,
     "skipgram.dim": 8,
     "skipgram.epochs": 0.5,
     "train.batch_rows": 8,
@@ -54,9 +58,9 @@ def topical_lines(count=1500, topics=TOPICS):
     return [" ".join(rng.choice(topics[i // 50 % len(topics)], 10)) for i in range(count)]
 
 
-def same_weights(first, second, atol=0.0):
+def same_weights(first, second, atol=0.0, rtol=0.0):
     first, second = (jax.tree.leaves(model.saved.params) for model in (first, second))
-    return all(np.allclose(a, b, rtol=0, atol=atol) for a, b in zip(first, second, strict=True))
+    return all(np.allclose(a, b, rtol=rtol, atol=atol) for a, b in zip(first, second, strict=True))
 
 
 def start(*arguments, **options):

@@ -1,3 +1,4 @@
+import multiprocessing
 import pickle
 import subprocess
 import sys
@@ -18,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 
 import rove_jax
 from rove_jax import RoveError
-from rove_jax.serving import inference
+from rove_jax.serving import word_cache
 from rove_jax.text.batching import MAX_TEXT_CHARACTERS
 
 pytestmark = pytest.mark.filterwarnings("ignore:This text is mostly outside")
@@ -90,6 +91,16 @@ def test_words_offsets_and_own_tokens(tiny):
     close(own.vectors[[0, 3]], tiny.encode_words("apple lemon").vectors)
     assert not own.vectors[1:3].any()
     assert len(tiny.encode_words(["new york", "e-mail"]).vectors) == 2
+    assert tiny.encode_words("add ½ cup").words == ["add", "½", "cup"]
+
+
+def test_run_together_words_are_parted_but_a_callers_token_stays_one(tiny):
+    found = tiny.encode_words("An Orchestraviolin, zzyzx")
+    assert found.words == ["An", "Orchestra", "violin", ",", "zzyzx"]
+    assert found.readings[1:3] == ["orchestra", "violin"]
+    own = tiny.encode_words(["An", "Orchestraviolin", ",", "zzyzx"])
+    assert own.readings[1] == "orchestra violin"
+    close(own.vectors[1], found.vectors[1:3].sum(axis=0))
 
 
 def test_huge_words_and_texts_cost_what_they_hold(tiny):
@@ -98,29 +109,48 @@ def test_huge_words_and_texts_cost_what_they_hold(tiny):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert np.isfinite(vectors).all()
-    assert peak < 300e6
+    assert peak < 200e6
     assert (
         tiny.similarity("apple " * 256 + "violin " * 256, "apple " * 10**5 + "violin " * 10**5)
         > 0.999
     )
 
 
-@pytest.mark.parametrize("kept", [0, 25, 10_000])
-def test_words_kept_between_chunks_change_nothing(tiny, monkeypatch, kept):
-    texts = rove_jax.add_noise(topical_lines(60), 0.05) + ["", "apple"] * 200
-    whole = tiny.encode(texts)
+@pytest.mark.parametrize("room", [0, 20_000, 10**9])
+def test_the_word_cache_never_changes_a_vector(english, monkeypatch, room):
+    texts = [*rove_jax.add_noise(topical_lines(40), 0.05), "", "customerservice m0n3y", "lawnmower"]
+    expected = [rove_jax.Embedder(english.saved).encode(text) for text in texts[::7]]
+    monkeypatch.setattr(word_cache, "_MOST_BYTES", room)
+    model = rove_jax.Embedder(english.saved)
+    model.encode(texts[::-1])
+    assert np.array_equal([model.encode(text) for text in texts[::7]], expected)
+    whole = model.encode(texts)
     monkeypatch.setattr("rove_jax.serving.embedder._CHUNK_CHARACTERS", 500)
-    monkeypatch.setattr("rove_jax.serving.inference._KEPT_WORDS", kept)
-    np.testing.assert_allclose(tiny.encode(texts), whole, atol=1e-6)
+    close(model.encode(texts), whole)
 
 
-def test_a_new_length_compiles_nothing(tiny):
-    tiny.encode("apple")
-    programs = (inference._read_words, inference._sum_contexts)
-    before = [program._cache_size() for program in programs]
-    for length in (2, 33, 100, 256):
-        tiny.encode(" ".join(f"word{i}" for i in range(length)))
-    assert [program._cache_size() for program in programs] == before
+def test_the_word_cache_is_bounded(tiny, monkeypatch):
+    monkeypatch.setattr(word_cache, "_MOST_BYTES", 300_000)
+    model = rove_jax.Embedder(tiny.saved)
+    tracemalloc.start()
+    for batch in range(40):
+        model.encode([f"w{batch}x{n}" for n in range(500)])
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 3e6  # All 20,000 words would take 7 MB.
+
+
+def test_a_failed_call_leaves_nothing_wrong_in_the_cache(tiny, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    model = rove_jax.Embedder(tiny.saved)
+    model.encode("apple")
+    with monkeypatch.context() as patch:
+        patch.setattr(word_cache.WordCache, "_store", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            model.encode("violin")
+    assert np.array_equal(model.encode("violin"), tiny.encode("violin"))
 
 
 def test_most_similar_matches_brute_force(tiny):
@@ -141,6 +171,39 @@ def test_most_similar_over_candidates(tiny):
     assert tiny.most_similar("a", candidates=[]) == []
     with pytest.raises(RoveError, match="32 finite numbers"):
         tiny.most_similar(np.ones(5))
+
+
+def test_a_dict_or_a_frame_is_not_a_query(tiny):
+    for query in ({"apple": 1}, pd.DataFrame({"text": ["apple"]})):
+        with pytest.raises(TypeError, match="one column"):
+            tiny.most_similar(query)
+    assert tiny.most_similar(pd.Series(["aple"]), 1) == tiny.most_similar(iter(["aple"]), 1)
+
+
+def test_another_models_candidates_are_refused(tiny, english):
+    with pytest.raises(RoveError, match="another model"):
+        tiny.most_similar("apple", candidates=english.candidates(["apple"]))
+    copy = pickle.loads(pickle.dumps(tiny))
+    assert copy.most_similar("apple", candidates=tiny.candidates(["apple"]))[0][0] == "apple"
+
+
+def test_an_empty_candidate_is_nobodys_neighbour(tiny):
+    found = tiny.most_similar(-tiny.encode("apple"), candidates=["", "apple", " "])
+    assert found == [("apple", pytest.approx(-1))]
+
+
+def test_a_forked_worker_can_encode():
+    program = """
+import multiprocessing, rove_jax
+model, texts = rove_jax.load("en"), ["some txet to encode"] * 3000
+first = model.encode(texts)
+def work(_): return bool((model.encode(texts) == first).all())
+with multiprocessing.get_context("fork").Pool(2) as pool: print(pool.map(work, range(2)))
+"""
+    if "fork" not in multiprocessing.get_all_start_methods():
+        pytest.skip("This system cannot fork")
+    found = subprocess.check_output([sys.executable, "-c", program], text=True, timeout=60)
+    assert found == "[True, True]\n"
 
 
 def test_threads_and_pickling(tiny):
@@ -177,6 +240,7 @@ def test_importing_and_encoding_load_nothing_extra():
 import sys, rove_jax
 assert not {"jax", "numpy"} & set(sys.modules)
 rove_jax.load("en").encode("a")
-print({"tensorflow_datasets", "sklearn", "rove_jax.training", "torch"} & set(sys.modules))
+heavy = {"jax", "orbax", "etils", "tensorflow_datasets", "sklearn", "rove_jax.training", "torch"}
+print(heavy & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"

@@ -2,21 +2,21 @@
 
 import contextlib
 import errno
+import os
 import shutil
 import signal
 import socket
+import subprocess
+import sys
 import time
 from pathlib import Path
 
-import numpy as np
 import pytest
-from conftest import TINY_FLAGS, TOPICS, same_weights, start
+from conftest import TINY, TINY_FLAGS, same_weights, start, topical_lines
 from filelock import FileLock
 
 import rove_jax
-from rove_jax.serving.saved import absolute, restore_arrays
-from rove_jax.training import pipeline
-from rove_jax.training.engine import run_folder
+from rove_jax.training.engine import run_folder, step
 
 
 @pytest.fixture
@@ -25,22 +25,8 @@ def command(corpus_file):
 
 
 def same_result(first, second, atol):
-    """The last checkpoints agree in every weight, and the saved models in every cosine.
-
-    Rounding differs between layouts of devices, and can turn a saved model's near-equal axes.
-    """
-
-    def cosines(run):
-        vectors = rove_jax.load(run).encode([*TOPICS[0], *TOPICS[1], "aple pie"], normalize=True)
-        return vectors @ vectors.T
-
-    def weights(run):
-        last = max(Path(run, "checkpoints/network").iterdir(), key=lambda step: int(step.name))
-        return {k: x for k, x in restore_arrays(absolute(last)).items() if k.startswith("params")}
-
-    np.testing.assert_allclose(cosines(first), cosines(second), atol=atol)
-    first, second = weights(first), weights(second)
-    return first and all(np.allclose(first[k], second[k], rtol=0, atol=atol) for k in second)
+    """Rounding differs between layouts of devices."""
+    return same_weights(rove_jax.load(first), rove_jax.load(second), atol)
 
 
 def wait_for_checkpoint(stage, process):
@@ -66,7 +52,7 @@ def two_hosts(command):
 
 def test_signals_save_and_a_kill_loses_nothing(command, tiny, rove, monkeypatch):
     monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "4")
-    for stage, number, code in [("skipgram", signal.SIGTERM, 143), ("network", signal.SIGKILL, -9)]:
+    for stage, number, code in [("skipgram", signal.SIGTERM, 143), ("context", signal.SIGKILL, -9)]:
         process = start(*command, "--config.train.checkpoint_seconds=0")
         wait_for_checkpoint(stage, process)
         process.send_signal(number)
@@ -80,22 +66,22 @@ def test_signals_save_and_a_kill_loses_nothing(command, tiny, rove, monkeypatch)
 
 def fail_at(monkeypatch, failing_step, effect):
     """Has `effect` choose the learning rate of one step."""
-    usual = pipeline.learning_rate
+    usual = step.learning_rate
     monkeypatch.setattr(
-        pipeline,
+        step,
         "learning_rate",
-        lambda step, *rest: (step == failing_step and effect()) or usual(step, *rest),
+        lambda number, *rest: (number == failing_step and effect()) or usual(number, *rest),
     )
 
 
 def test_ctrl_c_saves_and_the_run_resumes_on_one_device(command, tiny_run, monkeypatch):
     fail_at(monkeypatch, 20, lambda: signal.raise_signal(signal.SIGINT))
     assert rove_jax.cli.main(list(map(str, command))) == 130
-    assert Path("run/checkpoints/network/32").is_dir()
+    assert Path("run/checkpoints/context/32").is_dir()
     process = start(*command)
     errors = process.communicate()[1]
     assert "1 x cpu" in errors
-    assert "Resuming network at step 32" in errors
+    assert "Resuming context at step 32" in errors
     assert same_result("run", tiny_run, atol=1e-3)
 
 
@@ -103,7 +89,7 @@ def test_nan_stops_training_and_the_last_good_checkpoint_stays(command, rove, ti
     with monkeypatch.context() as patch:
         fail_at(patch, 46, lambda: float("nan"))
         assert "NaN" in rove(*command, "--config.train.checkpoint_seconds=0", fails=True)
-    assert sorted(path.name for path in Path("run/checkpoints/network").iterdir()) == ["16", "32"]
+    assert sorted(path.name for path in Path("run/checkpoints/context").iterdir()) == ["16", "32"]
     rove(*command)
     assert same_weights(rove_jax.load("run"), tiny)
 
@@ -121,6 +107,43 @@ def test_a_full_disk_loses_no_checkpoint(command, rove, tiny_run, tiny, monkeypa
     assert same_weights(rove_jax.load("run"), tiny)
 
 
+def test_ctrl_c_without_a_workdir_does_not_claim_to_have_saved(monkeypatch):
+    fail_at(monkeypatch, 20, lambda: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt, match="Nothing was kept"):
+        rove_jax.train(topical_lines(), config=TINY)
+
+
+@pytest.mark.parametrize("damage", ["truncate", "flip"])
+def test_a_damaged_checkpoint_gets_one_message(command, tiny_run, capfd, damage):
+    shutil.copytree(tiny_run, "run")
+    files = Path("run/checkpoints/skipgram").rglob("d/*")
+    file = max(files, key=lambda file: file.stat().st_size)
+    data = bytearray(file.read_bytes())
+    data[len(data) // 2] ^= 1
+    file.write_bytes(data[:100] if damage == "truncate" else data)
+    assert rove_jax.cli.main(list(map(str, command))) == 1
+    lines = capfd.readouterr().err.splitlines()
+    assert len(lines) == 3  # The devices, the corpus and the error
+    assert "is damaged" in lines[-1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It needs Linux's limit on a file's size")
+def test_a_failed_write_gets_one_message(command, tiny_run):
+    shutil.copytree(tiny_run, "run")
+    program = f"""
+import resource, signal, sys
+from rove_jax.cli import main
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))
+sys.exit(main({[*map(str, command), "--config.train.words=41000"]!r}))
+"""
+    environment = {k: v for k, v in os.environ.items() if k != "JAX_COMPILATION_CACHE_DIR"}
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, env=environment)
+    lines = [line for line in done.stderr.decode().splitlines() if line and "words" not in line]
+    assert (done.returncode, len(lines)) == (1, 3), lines
+    assert "Cannot write a checkpoint" in lines[-1]
+
+
 def test_a_second_process_is_refused(command, rove):
     with FileLock("run/.lock"):
         assert "Another process" in rove(*command, fails=True)
@@ -133,7 +156,7 @@ def test_one_of_several_hosts_needs_the_flag(command, rove, monkeypatch):
 
 def test_two_hosts_survive_a_death_and_match_one_process(command, tiny_run):
     with two_hosts([*command, "--config.train.checkpoint_seconds=0"]) as (first, second):
-        wait_for_checkpoint("network", first)
+        wait_for_checkpoint("context", first)
         second.kill()
         errors = first.communicate(timeout=100)[1]
         assert first.returncode != 0
@@ -143,5 +166,5 @@ def test_two_hosts_survive_a_death_and_match_one_process(command, tiny_run):
         errors = [host.communicate(timeout=200)[1] for host in hosts]
         assert [host.returncode for host in hosts] == [0, 0], errors
     assert "on 2 hosts" in errors[0]
-    assert "Resuming network" in errors[0]
+    assert "Resuming context" in errors[0]
     assert same_result("run", tiny_run, atol=1e-3)

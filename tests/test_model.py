@@ -10,18 +10,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rove_jax.config import Encoder, ModelConfig
-from rove_jax.model import bme as bme_module
-from rove_jax.model.bme import SPARE_COLUMNS
+from rove_jax.forward import spelling
+from rove_jax.forward.operations import NUMPY
+from rove_jax.forward.spelling import SPARE_COLUMNS, locate, ngram_sums
+from rove_jax.forward.sru import sru_stack
 from rove_jax.model.encoders import build_encoder
 from rove_jax.model.layers import dropout
 from rove_jax.model.lstm import lstm_recurrence
-from rove_jax.model.ngrams import ngram_sums
+from rove_jax.model.network import params_of
+from rove_jax.model.operations import JaxOperations
 from rove_jax.model.products import product
 from rove_jax.model.scan import METHODS, linear_recurrence
-from rove_jax.serving.inference import map_words
+from rove_jax.serving.packing import round_up, spellings_of
 
 ALPHABET = "abcfimnort"
-SMALL = ModelConfig(encoder_width=4, encoder_layers=2, precision="float32")
+SMALL = ModelConfig(lexicon=False, encoder_width=4, encoder_layers=2, precision="float32")
+JAX = JaxOperations(SMALL)
 
 
 def normal(*shape):
@@ -32,11 +36,27 @@ def sigmoid(x):
     return 1 / (1 + np.exp(-x))
 
 
-jitted_bme = jax.jit(bme_module.bme, static_argnums=(1, 2, 3))
+def on_both(function, words, *static):
+    """What `function(ops, spellings, *static)` gives, after checking that both back ends agree."""
+    spellings = spellings_of(words, ALPHABET, SMALL)
+    padded = [np.pad(x, (0, round_up(len(x), 2048) - len(x))) for x in spellings]
+    found = function(NUMPY, spellings, *static)
+    jitted = jax.jit(function, static_argnums=(0, *range(2, 2 + len(static))))
+    np.testing.assert_array_equal(
+        jitted(JAX, type(spellings)(*padded), *static)[: len(words)], found
+    )
+    return found
+
+
+def dense_bme(ops, spellings, n_begin, n_end):
+    places = locate(ops, spellings)
+    return ops.to_dense(
+        spelling.bme(ops, spellings.characters, places, len(ALPHABET), n_begin, n_end)
+    )
 
 
 def bme(words, n_begin=3, n_end=3):
-    return map_words(lambda x: jitted_bme(x, len(ALPHABET), n_begin, n_end), words, ALPHABET)
+    return on_both(dense_bme, words, n_begin, n_end)
 
 
 def reference_bme(word, n_begin, n_end):
@@ -65,8 +85,11 @@ def test_words_share_the_ngrams_that_their_strings_share():
         spans = [(word, 2), (f"<{word}>", 3), (f"<{word}>", 4)]
         return [text[i : i + n] for text, n in spans for i in range(len(text) - n + 1)]
 
-    words, table = ["a", "at", "cat", "tacit", "atat", "cart"], jnp.eye(2039)
-    counts = map_words(lambda x: ngram_sums(x, table, (2, 3, 4)), words, ALPHABET)
+    def sums(ops, x):
+        return ngram_sums(ops, x.characters, locate(ops, x), ops.xp.eye(2039, dtype="f"), (2, 3, 4))
+
+    words = ["a", "at", "cat", "tacit", "atat", "cart"]
+    counts = on_both(sums, words)
     shared = [[sum(map(grams(b).count, grams(a))) for a in words] for b in words]
     np.testing.assert_array_equal(counts @ counts.T, shared)
 
@@ -118,6 +141,10 @@ def test_sru_matches_its_equations():
         c = f * c + (1 - f) * (x_t @ w)
         expected.append(r * np.tanh(c) + (1 - r) * x_t)
     np.testing.assert_allclose(encoder(x, jnp.ones((6, 1), int)), expected, atol=1e-5)
+    weights = jax.tree.map(np.asarray, params_of(encoder))
+    np.testing.assert_allclose(
+        sru_stack(NUMPY, weights, x, np.ones((6, 1)), 4), expected, atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("reverse", [False, True])

@@ -1,19 +1,22 @@
 import functools
 
+import jax
 import numpy as np
 import pytest
 from conftest import ROOT
 
 import rove_jax
+from rove_jax.serving.neighbors import unit
+from rove_jax.serving.saved import spell_words
 
 load = functools.cache(rove_jax.load)
 pytestmark = pytest.mark.filterwarnings("ignore:This text is mostly outside")
 
 
-@pytest.mark.parametrize("language", ["en", "ru", "tr"])
-def test_size(language):
+@pytest.mark.parametrize(("language", "limit"), [("en", 10e6), ("ru", 6e6), ("tr", 6e6)])
+def test_size(language, limit):
     files = (ROOT / "rove_jax" / "pretrained" / language).rglob("*")
-    assert 0 < sum(file.stat().st_size for file in files if file.is_file()) < 10e6
+    assert 0 < sum(file.stat().st_size for file in files if file.is_file()) < limit
     assert load(language).language == language
 
 
@@ -38,10 +41,7 @@ def test_misspellings_find_their_word(language, typo, word):
     [
         ("en", "car", "vehicle", "cat"),
         ("ru", "врач", "доктор", "враг"),
-        pytest.param(
-            *("tr", "doktor", "hekim", "dokuz"),
-            marks=pytest.mark.xfail(reason="tr weighs spelling above meaning", strict=True),
-        ),
+        ("tr", "doktor", "hekim", "dokuz"),
     ],
 )
 def test_meaning_beats_spelling(language, word, related, unrelated):
@@ -79,3 +79,79 @@ def test_batch_changes_only_rounding_and_repeats_are_exact(english):
     vectors = english.encode(texts)
     assert np.array_equal(vectors, english.encode(texts))
     np.testing.assert_allclose(english.encode(texts[7]), vectors[7], atol=1e-4)
+
+
+def test_readings_mend_typos_and_keep_what_the_lexicon_lacks(english):
+    assert english.encode_words("teh parcl").readings == ["the", "parcel"]
+    assert load("tr").encode_words("cok guzel degil").readings == ["çok", "güzel", "değil"]
+    found = english.encode_words("Xqzrtw sent 100254 καλημέρα")
+    assert found.readings == ["xqzrtw", "sent", "100254", "καλημέρα"]
+
+
+def test_context_chooses_between_readings(english):
+    texts = ["a glass of red wne with dinner", "wne did you arrive", "that is wne of the best"]
+    found = [english.encode_words(text) for text in texts]
+    readings = [words.readings[words.words.index("wne")] for words in found]
+    assert (readings[0], readings[2]) == ("wine", "one")
+
+
+@pytest.mark.parametrize(
+    ("language", "anchor", "near", "far"),
+    [
+        ("en", "<b>the oven is cold</b>", "the oven is cold", "<b>the train is full</b>"),
+        ("en", "billingAddress", "billing address", "billingPeriod"),
+        ("en", "#summerholiday", "summer holiday", "summer sale"),
+        ("en", "wi-fi", "wifi", "wife"),
+        ("en", "ticket 100245", "tikcet 100245", "ticket 100254"),
+        ("en", "🍕", "pizza", "bicycle"),
+        ("en", "👍🏽", "👍", "👎"),
+        ("en", "p4ssw0rd", "password", "passport"),
+        ("en", "big d i s c o u n t", "big discount", "big distance"),
+        ("ru", "vfufpby", "магазин", "больница"),
+        ("ru", "magazin", "магазин", "больница"),
+    ],
+)
+def test_text_as_it_really_comes(language, anchor, near, far):
+    to_near, to_far = load(language).similarity(anchor, [near, far])
+    assert to_near > to_far
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("Straße", "Strasse"), ("München", "Muenchen"), ("Łódź", "Lodz"), ("U.S.A.", "USA")],
+)
+def test_spellings_of_one_name_meet(english, first, second):
+    assert english.similarity(first, second) > 0.9
+
+
+def test_tone_marks_tell_words_apart(english):
+    assert english.similarity("\u1ecd\u0300k\u1ecd\u0301", "\u1ecd\u0300k\u1ecd") < 0.99
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("en", "Teh parcl nevr arived, so I calld customerservice about order 48213 😡"),
+        ("ru", "Севодня пасылка так и не пришла, dostavka 58214 снова задерживаеца"),
+        ("tr", "Kargom hala gelmedi, musteri hizmetlerini 3 kez aradim ama cevp yok"),
+    ],
+)
+def test_numpy_jax_and_the_flax_module_agree(language, text):
+    model, texts = load(language), [text, "", text[:20], text[30:]]
+    on_jax = rove_jax.Embedder(model.saved, backend="jax")
+    np.testing.assert_allclose(on_jax.encode(texts), model.encode(texts), atol=2e-5)
+    if language == "en":
+        found, expected = on_jax.encode_words(text), model.encode_words(text)
+        np.testing.assert_allclose(found.vectors, expected.vectors, atol=1e-4)
+        assert found.readings == expected.readings
+        by_module = jax.jit(type(model.module).encode)(model.module, model.prepare(texts))
+        np.testing.assert_allclose(by_module, model.encode(texts), atol=2e-5)
+
+
+def test_the_short_search_finds_what_a_full_one_would(english):
+    network, words = english._inference._backend.network, english.words[:20_000:10]
+    typos = rove_jax.add_noise(words, 1.0, kind="typing", seed=3)
+    spelt = spell_words(network.params, network.config, english.saved.alphabet, typos)
+    keys = network.lexicon.keys[2:].astype(np.float32)
+    best = 2 + (unit(spelt.hidden) @ keys[:, :-1].T + keys[:, -1]).argmax(axis=1)
+    assert (network.find_readings(spelt).entries == best[:, None]).any(axis=1).mean() > 0.985

@@ -1,50 +1,29 @@
 import dataclasses
 import json
+import math
 import shutil
+import types
 from pathlib import Path
 
-import jax
 import numpy as np
 import pytest
-from conftest import TINY, TINY_FLAGS, TOPICS, same_weights, topical_lines
+from conftest import ROOT, TINY, TINY_FLAGS, TOPICS, needs_four_devices, same_weights, topical_lines
 
 import rove_jax
 from rove_jax import RoveError
-from rove_jax.config import PAPER_RECIPE, Config, DataConfig, override
-from rove_jax.evaluation.baselines import untrained
+from rove_jax.config import PAPER_RECIPE, Config, DataConfig, configure
+from rove_jax.evaluation.controls import untrained
 from rove_jax.io.writers import write_word2vec
-from rove_jax.model.network import Batch, initial_params
-from rove_jax.serving.inference import Inference
-from rove_jax.training import objectives
-from rove_jax.training.axes import with_principal_axes
 from rove_jax.training.config_files import named_configs, read_config
-from rove_jax.training.continuing import with_alphabet
-from rove_jax.training.data.batches import Examples, Sampler
+from rove_jax.training.continuing import shaped_like, with_alphabet
+from rove_jax.training.data import teacher
 from rove_jax.training.data.corpus import load_corpus
-from rove_jax.training.engine.devices import Devices
-from rove_jax.training.engine.loop import run_stage
-from rove_jax.training.engine.optimizers import optimizer, orthogonalized
-from rove_jax.training.engine.run_folder import RunFolder
-from rove_jax.training.engine.step import State, make_step
-from rove_jax.training.held_out import held_out_scores
-from rove_jax.training.pipeline import network_stage
-from rove_jax.training.recipes.skipgram import skipgram_stage
-from rove_jax.training.recipes.spelling import spelling_stage, spelling_vectors
-from rove_jax.training.targets import Targets
-
-CONFIG = override(Config(), TINY)
-ALPHABET = "abcdefghijklmnopqrstuvwxyz"
+from rove_jax.training.data.held_out import held_out_scores
 
 
 @pytest.fixture
 def corpus(corpus_file):
     return load_corpus(DataConfig((str(corpus_file),)), "en")
-
-
-@pytest.fixture
-def targets(corpus):
-    vectors = np.random.default_rng(0).standard_normal((30, 32), np.float32) / 6
-    return Targets(corpus.vocabulary, np.arange(30), vectors)
 
 
 @pytest.fixture
@@ -73,23 +52,23 @@ def topic_gap(model, topics=TOPICS):
 
 
 def test_the_default_recipe_learns_meaning_and_spelling(tiny, tiny_run, corpus):
-    assert topic_gap(tiny) > 0.2 > 2 * topic_gap(untrained(tiny))
+    assert topic_gap(tiny) > 0.3 > 3 * topic_gap(untrained(tiny))
     assert [row[0][0] for row in tiny.most_similar(["orchesrta", "motorwy"])] == [
         "orchestra",
         "motorway",
     ]
-    assert b"held_out/typos" in next(tiny_run.glob("tensorboard/network/*")).read_bytes()
+    assert b"held_out/typos" in next(tiny_run.glob("tensorboard/context/*")).read_bytes()
     assert json.loads((tiny_run / "run.json").read_text())["files"] == corpus.files
 
 
-def test_held_out_scores_expose_a_collapsed_model(tiny, corpus):
-    saved = tiny.saved
-    collapsed = jax.tree.map(lambda x: np.full_like(x, x.ndim == 1), saved.params)
-    good, bad = (
-        held_out_scores(Inference(saved.config, saved.alphabet, p), corpus, "en")
-        for p in (saved.params, collapsed)
-    )
+def test_held_out_scores_expose_a_collapsed_model(tiny):
+    params = {**tiny.saved.params, "spelling": 0 * tiny.saved.params["spelling"]}
+    params["meanings"] = np.ones_like(params["meanings"]) * 1e4
+    collapsed = rove_jax.Embedder(dataclasses.replace(tiny.saved, params=params))
+    passages = [line.split() for line in topical_lines(150)[::5]]
+    good, bad = held_out_scores(tiny, passages), held_out_scores(collapsed, passages)
     assert good["typos"] > 0.6 > 0.2 > bad["typos"]
+    assert good["topic"] > 0.75 > bad["topic"]
 
 
 def test_blocks_cover_the_corpus_once_apart_from_the_held_out():
@@ -112,164 +91,6 @@ def test_a_corpus_is_its_words_whatever_the_file():
     assert list(load_corpus(DataConfig(("a.txt",)), "en").lines())[1] == ["two", "thre3"]
 
 
-def test_each_noisy_word_knows_the_clean_words_it_came_from(corpus, targets):
-    config = override(CONFIG, {"noise.typing": 0, "noise.character": 1, "train.lone_share": 0})
-    batch = Sampler(corpus, corpus.vocabulary, targets.numbers, ALPHABET, config).group(0, 0)
-    clean, seen = corpus.vocabulary.words(np.arange(30)), {"whole": 0, "merged": 0}
-    for row in range(8):
-        codes, lengths = (x[row] for x in batch.inputs.spellings)
-        for step, spelling in enumerate(np.split(codes >> 8, np.cumsum(lengths))[:-1]):
-            word, (first, last) = (
-                "".join(map(chr, spelling)),
-                (clean[i] for i in batch.sources[row, step]),
-            )
-            if word in clean:
-                assert (word, *batch.shares[row, step]) == (first, 1, 0)
-                seen["whole"] += 1
-            elif word == first + last:
-                assert batch.shares[row, step].tolist() == [1, 1]
-                seen["merged"] += 1
-    assert seen["whole"] > 50
-    assert seen["merged"] > 0
-
-
-def hand_made_examples():
-    word = np.array([[0, 1, 0, 2, 3, 0], [4, 1, 5, 0, 0, 0]])
-    passage = np.array([[1, 1, 1, 1, 1, 2], [3, 3, 3, 0, 0, 0]])
-    shares = np.broadcast_to(np.float32([1, 0]), (2, 6, 2))
-    vectors = np.random.default_rng(1).standard_normal((2, 6, 5), np.float32)
-    real = list(zip(*np.nonzero(passage), strict=True))
-    return (
-        vectors,
-        Examples(Batch(None, passage), np.stack([word, word], -1), shares),
-        word,
-        passage,
-        real,
-    )
-
-
-def cos(a, b):
-    return a @ b / np.linalg.norm(a) / np.linalg.norm(b)
-
-
-def test_window_loss_is_the_2016_formula():
-    vectors, examples, word, passage, real = hand_made_examples()
-    expected = []
-    for i in real:
-        is_near = {j: j[0] == i[0] and abs(j[1] - i[1]) <= 2 for j in real}
-        window = [j for j in real if is_near[j] and j != i and passage[j] == passage[i]]
-        negatives = [j for j in real if not is_near[j] and word[j] != word[i]]
-        near = sum(np.exp(-cos(vectors[i], vectors[j])) for j in window) or 1
-        expected.append(
-            np.log(near) + np.log(sum(np.exp(cos(vectors[i], vectors[j])) for j in negatives))
-        )
-    found = objectives.window_loss(vectors, examples, None, override(CONFIG, {"train.window": 2}))
-    assert found == pytest.approx(np.mean(expected), rel=1e-5)
-
-
-@pytest.mark.parametrize(("cap", "stride"), [(100, 1), (4, 3)])
-def test_target_loss_with_capped_negatives_that_are_never_the_target(cap, stride):
-    vectors, examples, word, _, real = hand_made_examples()
-    table = np.random.default_rng(2).standard_normal((6, 5), np.float32)
-    pool = [word[j] for j in real if (j[0] * 6 + j[1]) % stride == 0]
-    expected = []
-    for i in real:
-        logits = [
-            10 * cos(vectors[i], table[w]) for w in [word[i], *(w for w in pool if w != word[i])]
-        ]
-        contrast = np.logaddexp.reduce(logits) - logits[0]
-        expected.append(
-            np.sum((vectors[i] - table[word[i]]) ** 2) + CONFIG.train.contrast * contrast
-        )
-    config = override(CONFIG, {"train.negatives": cap})
-    found = objectives.target_loss(vectors, examples, jax.numpy.asarray(table), config)
-    assert found == pytest.approx(np.mean(expected), rel=1e-5)
-
-
-def test_choice_loss_is_the_cross_entropy_over_the_whole_table():
-    vectors, examples, word, _, real = hand_made_examples()
-    table = np.random.default_rng(2).standard_normal((6, 5), np.float32)
-    logits = {i: [25 * cos(vectors[i], row) for row in table] for i in real}
-    expected = [np.logaddexp.reduce(logits[i]) - logits[i][word[i]] for i in real]
-    found = objectives.choice_loss(vectors, examples, jax.numpy.asarray(table), CONFIG)
-    assert found == pytest.approx(np.mean(expected), rel=1e-5)
-
-
-def test_the_learnt_spelling_code_finds_more_words_than_a_random_one(english):
-    words = english.words[:1500]
-    Path("words.txt").write_text("\n".join(words))
-    corpus = load_corpus(DataConfig(("words.txt",)), "en")
-    typos = rove_jax.add_noise(words, 1.0, kind="spelling", seed=7)
-
-    def found(budget):
-        settings = {"model.dim": 64, "targets.spelling_words": budget, "workdir": f"run{budget}"}
-        config, devices = override(CONFIG, settings), Devices(jax.devices()[:1])
-        stage = spelling_stage(
-            corpus, corpus.vocabulary, np.arange(1500), ALPHABET, config, devices
-        )
-        rows = run_stage(stage, RunFolder(config), devices, config.train).params["rows"]
-        clean, noisy = (spelling_vectors(w, rows, ALPHABET, config) for w in (words, typos))
-        return np.mean((noisy @ clean.T).argmax(axis=1) == np.arange(1500))
-
-    assert found(15_000) > found(0) + 0.05
-
-
-@pytest.mark.parametrize("word_path", [True, False])
-def test_principal_axes_decorrelate_the_words_and_change_no_cosine(tiny, word_path):
-    config = dataclasses.replace(tiny.saved.config, word_path=word_path)
-    params = jax.tree.map(lambda x: np.array(x) + 0.01, initial_params(config, 26, 0))
-    saved = dataclasses.replace(tiny.saved, config=config, alphabet=ALPHABET, params=params)
-    before, after = rove_jax.Embedder(saved), rove_jax.Embedder(with_principal_axes(saved))
-    texts = [*topical_lines(5), "an unseen text", "x"]
-    old, new = before.encode(texts, normalize=True), after.encode(texts, normalize=True)
-    np.testing.assert_allclose(new @ new.T, old @ old.T, atol=1e-5)
-    weights = np.array(list(saved.word_counts.values())) ** 0.6
-    old, new = (np.cov(m.encode(tiny.words).T, aweights=weights) for m in (before, after))
-    np.testing.assert_allclose(new, np.diag(np.linalg.eigvalsh(old)[::-1]), atol=1e-5)
-
-
-@pytest.mark.parametrize("kind", ["skipgram", "targets", "window"])
-def test_one_and_four_devices_give_the_same_loss_and_update(corpus, targets, kind):
-    config = override(CONFIG, PAPER_RECIPE | TINY) if kind == "window" else CONFIG
-    outcomes = []
-    for devices in (Devices(jax.devices()[:1]), Devices()):
-        if kind == "skipgram":
-            stage = skipgram_stage(corpus, np.arange(30), config, devices)
-        else:
-            params = initial_params(config.model, len(ALPHABET), 0)
-            stage = network_stage(corpus, targets, ALPHABET, params, config, devices)
-        state = devices.replicate(stage.initial_state())
-        for step in range(2):
-            batch = stage.batch(step)
-            state, loss = stage.update(state, batch, step)
-        assert len(jax.tree.leaves(batch)[0].sharding.device_set) == devices.count
-        outcomes.append(jax.tree.leaves((loss, state)))
-    for one, four in zip(*outcomes, strict=True):
-        np.testing.assert_allclose(one, four, rtol=1e-3, atol=2e-5)
-
-
-@pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_the_step_lowers_for_accelerators(corpus, targets, platform, monkeypatch):
-    monkeypatch.setattr(jax, "default_backend", lambda: {"cuda": "gpu"}.get(platform, platform))
-    config = override(CONFIG, {"model.precision": "bfloat16"})
-    params = initial_params(config.model, len(ALPHABET), 0)
-    batch = Sampler(corpus, corpus.vocabulary, targets.numbers, ALPHABET, config).group(0, 0)
-    arguments = (State(params, optimizer(config).init(params)), batch, targets.vectors, 0, 0.1)
-    step = make_step(config, len(ALPHABET), Devices())
-    text = step.trace(*arguments).lower(lowering_platforms=(platform,)).as_text()
-    assert "bf16" in text
-    assert "aliasing_output" in text or "buffer_donor" in text
-
-
-@pytest.mark.parametrize("shape", [(16, 40), (40, 16)])
-def test_muon_steps_along_the_nearest_orthogonal_matrix(shape):
-    x = np.random.default_rng(0).standard_normal(shape, np.float32) * np.geomspace(1, 9, shape[1])
-    left, _, right = np.linalg.svd(x, full_matrices=False)
-    step = np.asarray(orthogonalized(x, "float32"))
-    assert cos(step.ravel(), (left @ right).ravel()) > 0.97
-    assert step.std() == pytest.approx(0.2, rel=0.2)
-
-
 def test_a_finished_run_repeats_unchanged_and_extends(train, tiny, tiny_run):
     shutil.copytree(tiny_run, "run")
     assert "->" in train()
@@ -277,6 +98,14 @@ def test_a_finished_run_repeats_unchanged_and_extends(train, tiny, tiny_run):
     train("--config.train.words=5e4")
     assert rove_jax.load("run").saved.training["words"] == 512 * 98
     assert not same_weights(rove_jax.load("run"), tiny)
+
+
+def test_another_model_in_the_runs_place_is_not_overwritten(train, tiny_run, english):
+    shutil.copytree(tiny_run, "run")
+    shutil.rmtree("run/model")
+    shutil.copytree(Path(rove_jax.__file__).parent / "pretrained/en", "run/model")
+    assert "did not make" in train(fails=True)
+    assert rove_jax.load("run").fingerprint == english.fingerprint
 
 
 def test_another_run_or_corpus_is_refused_and_nothing_changes(train, tiny, tiny_run):
@@ -295,8 +124,8 @@ def test_another_run_or_corpus_is_refused_and_nothing_changes(train, tiny, tiny_
         (["--config.model.encoder=gru"], "one of bisru"),
         (["--config.train.words=-1"], "at least 0"),
         (["--config.model.dim=1.5"], "whole number"),
-        (["--config.train.batch_rows=6"], "multiple of 4"),
-        (["--config.train.objective=window"], "lone_share=0"),
+        pytest.param(["--config.train.batch_rows=6"], "multiple of 4", marks=needs_four_devices),
+        (["--config.train.objective=window"], "model.lexicon"),
         (["--encoding=klingon"], "Unknown encoding"),
         (["--config=nothing.py"], "No config file"),
         (["--corpus=missing.txt"], "missing.txt matches no files"),
@@ -324,13 +153,88 @@ def test_every_config_loads_and_only_quickstart_writes_outside_runs():
     assert configs["paper_2016"].model.encoder_layers == 3
 
 
-def test_a_corpus_smaller_than_a_batch_and_the_papers_recipe():
-    settings = PAPER_RECIPE | TINY | {"train.words": 2000, "model.encoder": "lstm"}
-    for config in (settings, TINY | {"train.words": 2000}):
-        model = rove_jax.train(iter(["one", "two words"]), config=config)
-        assert set(model.words) == {"one", "two", "words"}
-        assert -1 < model.similarity("one", "two") < 1
+def test_a_languages_recipe_applies_everywhere_and_yields_to_the_user():
+    usual = configure({"language": "tr"})
+    assert usual.noise.diacritics == 0.25 != Config().noise.diacritics
+    assert (
+        read_config("tr_bisru").model
+        == read_config("en_bisru", {"language": "tr"}).model
+        == usual.model
+    )
+    assert read_config("tr_bisru", {"noise.diacritics": 0.1}).noise.diacritics == 0.1
+
+
+def test_continuing_takes_the_bases_network_unless_the_user_asks_for_another():
+    base = rove_jax.load("ru").saved
+    assert shaped_like(base, read_config("ru_bisru")).model.alphabet_size == 80
+    with pytest.raises(RoveError, match=r"model\.dim=256, which cannot change to 64"):
+        shaped_like(base, read_config("ru_bisru", {"model.dim": 64}))
+
+
+def test_a_corpus_smaller_than_a_batch_trains_or_names_the_setting():
+    texts, settings = ["one", "two words"], TINY | {"train.words": 2000}
+    with pytest.raises(RoveError, match="min_count"):
+        rove_jax.train(texts, config=settings)
+    model = rove_jax.train(iter(texts), "tr", config=settings | {"targets.min_count": 1})
+    assert set(model.words) == {"one", "two", "words"}
+    assert model.most_similar("wordss", 1)[0][0] == "words"
+    assert model.saved.config.n_begin == configure({"language": "tr"}).model.n_begin == 4
     assert not list(Path().iterdir())
+
+
+def test_the_papers_recipe_draws_a_windows_words_together():
+    settings = PAPER_RECIPE | TINY | {"model.encoder": "lstm", "model.encoder_layers": 1}
+    model = rove_jax.train(topical_lines(), config=settings)
+    assert topic_gap(model) > 0.3 > 3 * topic_gap(untrained(model))
+
+
+def test_another_encoder_takes_the_bisrus_place_and_rare_words_stay_private():
+    lines = [*topical_lines(), "apple hunter2 wolfeschlegel", "wolfeschlegel lemon"]
+    model = rove_jax.train(lines, config=TINY | {"model.encoder": "cnn"})
+    assert model.encode_words("the orchesrta").readings[1] == "orchestra"
+    assert set(model.saved.words[2:]) == {word for topic in TOPICS for word in topic}
+
+
+class FakeTeacher:
+    """Groups words by their place in a topic, which nothing in the corpus hints at."""
+
+    device = types.SimpleNamespace(type="cpu")
+
+    def __init__(self, patience=math.inf):
+        self.asked, self.patience = [], patience
+        self.places = {word: i for topic in TOPICS for i, word in enumerate(topic)}
+
+    def encode(self, texts, **options):
+        if len(self.asked) >= self.patience:
+            raise KeyboardInterrupt
+        self.asked += texts
+        counts = [
+            np.bincount([self.places[w] for w in text.split()], minlength=10) for text in texts
+        ]
+        return counts / np.linalg.norm(counts, axis=1, keepdims=True)
+
+
+def test_a_sentence_teacher_gives_the_meaning(monkeypatch):
+    monkeypatch.setattr(teacher, "load_sentence_model", lambda name: FakeTeacher())
+    model = rove_jax.train(
+        topical_lines(), teacher="a/b", config=TINY | {"targets.word_list": False}
+    )
+    assert topic_gap(model, list(zip(*TOPICS, strict=True))) > 0.4 > 4 * topic_gap(model)
+
+
+def test_the_teachers_cache_resumes_and_computes_each_text_once(monkeypatch):
+    texts, fakes = topical_lines(40), [FakeTeacher(patience=20), FakeTeacher()]
+    monkeypatch.setattr(teacher, "_SHARD_TEXTS", 10)
+    monkeypatch.setattr(teacher, "load_sentence_model", lambda name: fakes[bool(fakes[0].asked)])
+    with pytest.raises(KeyboardInterrupt):
+        teacher.SentenceTeacher("a/b", Path()).vectors(texts)
+    found = teacher.SentenceTeacher("a/b", Path()).vectors(texts * 2)
+    assert sorted(fakes[0].asked + fakes[1].asked) == sorted(texts)
+    np.testing.assert_allclose(found, FakeTeacher().encode(texts * 2), atol=1e-3)
+
+
+def test_a_missing_teacher_file_is_named(train):
+    assert "glove.txt" in train("--config.targets.teacher=glove.txt", fails=True)
 
 
 def test_a_teacher_gives_the_meaning_even_of_words_outside_the_corpus():
@@ -344,7 +248,7 @@ def test_a_teacher_gives_the_meaning_even_of_words_outside_the_corpus():
         "teacher.txt", [word.title() for group in groups for word in group], vectors, binary=False
     )
     model = rove_jax.train(topical_lines(), config=TINY | {"targets.teacher": "teacher.txt"})
-    assert topic_gap(model, groups) > 0.3
+    assert topic_gap(model, groups) > 0.4
 
 
 def test_new_letters_change_no_vector(tiny):
@@ -363,13 +267,22 @@ def test_continuing_learns_a_new_script_and_keeps_the_old(tiny):
         init_from=tiny,
         config={"train.words": 80_000, "train.batch_rows": 8},
     )
+    assert model.encode_words("пчила").readings == ["пчела"]
     assert set("жук") < set(model.saved.alphabet)
-    assert topic_gap(model, topics) > 0.1 > topic_gap(tiny, topics)
+    assert topic_gap(model, topics) > 0.2 > 2 * topic_gap(tiny, topics)
     kept = np.sum(
         model.encode(tiny.words, normalize=True) * tiny.encode(tiny.words, normalize=True), axis=1
     )
-    assert kept.mean() > 0.9
-    assert dataclasses.asdict(model.saved.config) == dataclasses.asdict(tiny.saved.config)
+    assert kept.mean() > 0.99
+    assert dataclasses.replace(model.saved.config, precision="float32") == tiny.saved.config
+
+
+def test_continuing_from_a_model_without_a_lexicon_stays_in_its_space():
+    base = rove_jax.load(ROOT / "tests/fixtures/format_2_run")
+    model = rove_jax.train(topical_lines(), init_from=base, config=TINY)
+    old, new = (m.encode(base.words, normalize=True) for m in (base, model))
+    assert np.sum(old * new, axis=1).min() > 0.95
+    assert model.encode_words("orchesrta").readings == ["orchestra"]
 
 
 def test_one_string_is_not_a_corpus():

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from rove_jax.cli import options
 from rove_jax.errors import RoveError
-from rove_jax.io.atomic import check_output
+from rove_jax.io.outputs import check_output, remember_output
 
 if TYPE_CHECKING:
     from rove_jax.evaluation.data import Dataset
@@ -93,6 +93,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output.add_argument(
         "--plot", metavar="FILE", help="draw score against noise, as .png, .svg or .pdf"
     )
+    options.add_force(parser)
 
 
 def newest_run(folder: Path = Path("runs")) -> str | None:
@@ -125,27 +126,28 @@ def _datasets(args: argparse.Namespace, language: str) -> list["Dataset"]:
     return [dataset for datasets in found.values() for dataset in datasets]
 
 
+def baseline_files(specs: list[str]) -> list[str]:
+    return [part for spec in specs for part in spec.split(":")[1:2]]
+
+
 def run(args: argparse.Namespace) -> None:
-    baseline_files = [part for spec in args.baselines for part in spec.split(":")[1:2]]
+    inputs = [args.data, *args.corpus, *baseline_files(args.baselines)]
     for output, other in [(args.json, args.plot), (args.plot, args.json)]:
         if output:
-            check_output(output, [args.data, *args.corpus, *baseline_files])
+            check_output(output, inputs, command="eval", force=args.force)
             if output == other:
                 raise RoveError("--json and --plot need different files.")
     if args.plot and Path(args.plot).suffix.lower() not in (".png", ".svg", ".pdf"):
         raise RoveError(f"--plot writes .png, .svg or .pdf, but got {args.plot}.")
 
     from rove_jax.evaluation import baselines, report, runner
-    from rove_jax.serving.embedder import load
 
     name = args.model or newest_run() or "en"
-    model = load(name)
-    default = ", shipped; runs/ has no finished run" if name == "en" else ", the newest run"
-    reason = "" if args.model else default
-    print(f"Model: {name} (language {model.language}{reason})", file=sys.stderr)
+    default = "shipped; runs/ has no finished run" if name == "en" else "the newest run"
+    model = options.load_model(name, "" if args.model else default)
     datasets = _datasets(args, model.language)
     controls = {} if args.no_controls else baselines.controls(model)
-    others = baselines.build_baselines(args.baselines, model, args.corpus)
+    others = baselines.build_baselines(args.baselines, model, args.corpus, name)
     systems = {"RoVe": model, **controls, **others}
     noise = {"levels": args.noise, "kinds": args.noise_kind, "seeds": args.seeds}
 
@@ -160,7 +162,9 @@ def run(args: argparse.Namespace) -> None:
         results += scored
     if args.json:
         report.write_json(args.json, results, model=name, language=model.language)
+        remember_output(args.json, command="eval")
     if args.plot:
         from rove_jax.evaluation.plot import write_plot
 
         write_plot(args.plot, titled(results))
+        remember_output(args.plot, command="eval")

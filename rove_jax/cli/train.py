@@ -43,8 +43,8 @@ def run(args: argparse.Namespace) -> None:
     config = read_config(args.config, args.overrides | {k: v for k, v in flags.items() if v})
 
     from rove_jax.serving.embedder import Embedder
+    from rove_jax.training.data.held_out import example_corrections
     from rove_jax.training.engine.devices import joined_hosts
-    from rove_jax.training.held_out import example_corrections
     from rove_jax.training.pipeline import run_training
 
     is_shared = args.distributed or args.coordinator or args.hosts or args.host_index is not None

@@ -28,7 +28,6 @@ CORPORA = {
 }
 PYTHON_DOCS = "python_docs"
 NAMES = (*CORPORA, PYTHON_DOCS)
-BY_LANGUAGE = {"en": "english", "ru": "russian", "tr": "turkish"}
 
 
 def corpus_files(name: str) -> list[Path]:

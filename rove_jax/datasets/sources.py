@@ -27,6 +27,11 @@ def data_folder() -> Path | None:
     return Path(folder).absolute() if folder else None
 
 
+def in_data_folder(*patterns: str) -> tuple[str, ...]:
+    """Globs under ROVE_DATA_DIR or, if that is not set, under `data`."""
+    return tuple(str((data_folder() or Path("data")) / pattern) for pattern in patterns)
+
+
 def is_offline() -> bool:
     return os.environ.get("ROVE_OFFLINE", "0") not in ("", "0")
 
@@ -38,7 +43,7 @@ def fetch(*patterns: str) -> list[Path]:
 
 
 def _fetch(source: Source) -> Path:
-    folder, download = data_folder(), cache_folder() / "downloads" / source.file
+    folder, download = data_folder(), cache_folder("downloads") / source.file
     if folder and (folder / source.file).exists():
         return folder / source.file
     if download.exists():

@@ -12,6 +12,7 @@ import numpy as np
 from sklearn.feature_extraction.text import HashingVectorizer
 
 from rove_jax.config import Config, DataConfig, override
+from rove_jax.datasets.corpora import NAMES
 from rove_jax.errors import RoveError
 from rove_jax.evaluation import peers
 from rove_jax.evaluation.controls import raw_bme, untrained
@@ -19,8 +20,11 @@ from rove_jax.evaluation.spell_checker import Corrected, spell_checker
 from rove_jax.evaluation.tfidf import tfidf
 from rove_jax.evaluation.vectors import Encoder
 from rove_jax.evaluation.word_means import MeanOfWords
+from rove_jax.io.lines import find_files
 from rove_jax.serving.embedder import Embedder
+from rove_jax.serving.model_folder import absolute
 from rove_jax.training.data.inputs import find_sources
+from rove_jax.training.engine.run_folder import read_record
 
 _CORRECTED = "symspell+"
 _TITLES = {
@@ -73,35 +77,48 @@ def _users_encoder(argument: str) -> Encoder:
     return made() if isinstance(made, type) or not hasattr(made, "encode") else made
 
 
-def _training_data(model: Embedder, corpus: Sequence[str]) -> DataConfig:
-    """`corpus`; or the model's own, as far as its record leads to it; or else its language's."""
+def _recorded_data(model: Embedder, run: str) -> DataConfig:
+    """What a run folder says that it read, or else what the model says, if that may be at hand."""
+    record = read_record(absolute(run)) if run else None
+    settings = (record or model.saved.training).get("config", {}).get("data", {})
+    data = override(Config(), {"data": settings}).data
+    # A model keeps only the last part of a path, which must not be taken for a TFDS download.
+    is_usable = record or all(name in NAMES or find_files(name) for name in data.corpus)
+    return data if is_usable else DataConfig()
+
+
+def _training_data(model: Embedder, corpus: Sequence[str], run: str) -> DataConfig:
+    """`corpus`; or the model's own, known by its checksums; or else its language's."""
     if corpus:
         return DataConfig(tuple(corpus))
-    training, sources = model.saved.training, []
-    data = override(Config(), {"data": training.get("config", {}).get("data", {})}).data
-    if data.corpus:
-        with contextlib.suppress(RoveError):
-            sources = find_sources(data, model.language)
-    if not sources:
-        data = DataConfig()
+    own = {file["sha256"] for file in model.saved.training.get("files", [])}
+
+    def is_own(data: DataConfig) -> bool:
         sources = find_sources(data, model.language)
-    found = {file["sha256"] for source in sources for file in source.files}
-    if found != {file["sha256"] for file in training.get("files", [])}:
-        chosen = ", ".join(data.corpus) or f"the named corpus for {model.language!r}"
+        return own == {file["sha256"] for source in sources for file in source.files}
+
+    recorded = _recorded_data(model, run)
+    with contextlib.suppress(RoveError):
+        if recorded.corpus and is_own(recorded):
+            return recorded
+    if not is_own(DataConfig()):
         print(
-            f"The model's own training text is not at hand, so the baselines learn from {chosen}. "
-            "Name other text with --corpus.",
+            "The model's own training text is not at hand, so the baselines learn from the named "
+            f"corpus for {model.language!r}. Name other text with --corpus.",
             file=sys.stderr,
         )
-    return data
+    return DataConfig()
 
 
 def build_baselines(
-    specs: Sequence[str], model: Embedder, corpus: Sequence[str] = ()
+    specs: Sequence[str], model: Embedder, corpus: Sequence[str] = (), run: str = ""
 ) -> dict[str, Encoder]:
-    """Baselines from NAME, NAME:ARGUMENT or symspell+ before either, sharing what they can."""
+    """Baselines from NAME, NAME:ARGUMENT or symspell+ before either, sharing what they can.
+
+    `run` is where the model was loaded from. If that is a run folder, it leads to the corpus.
+    """
     language = model.language
-    data = functools.cache(lambda: _training_data(model, corpus))
+    data = functools.cache(lambda: _training_data(model, corpus, run))
     builders: dict[str, Callable[[str], Encoder]] = {
         "random": lambda _: RandomVectors(),
         "ngrams": lambda _: character_ngrams(language),
@@ -138,8 +155,10 @@ def build_baselines(
     return {spec: build(spec) for spec in specs}
 
 
-def build_baseline(spec: str, model: Embedder, corpus: Sequence[str] = ()) -> Encoder:
-    return build_baselines([spec], model, corpus)[spec]
+def build_baseline(
+    spec: str, model: Embedder, corpus: Sequence[str] = (), run: str = ""
+) -> Encoder:
+    return build_baselines([spec], model, corpus, run)[spec]
 
 
 def title(spec: str) -> str:

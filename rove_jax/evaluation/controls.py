@@ -1,27 +1,32 @@
 """The two systems that show how much of a model's score is learning."""
 
 import dataclasses
-import functools
 
-import jax
 import numpy as np
 
 from rove_jax.evaluation.word_means import MeanOfWords
-from rove_jax.model.bme import bme
-from rove_jax.model.network import initial_params
+from rove_jax.forward.operations import NUMPY
+from rove_jax.forward.spelling import bme, locate
+from rove_jax.model.network import Sizes, initial_params
 from rove_jax.serving.embedder import Embedder
-from rove_jax.serving.inference import map_words
+from rove_jax.serving.packing import spellings_of
 
 
 def raw_bme(model: Embedder) -> MeanOfWords:
     """The papers' input with no network: three letters at each end and the bag of letters."""
     alphabet = model.saved.alphabet
-    counts = jax.jit(functools.partial(bme, letters=len(alphabet), n_begin=3, n_end=3))
-    return MeanOfWords(lambda words: map_words(counts, words, alphabet), model.language)
+
+    def counts(words: list[str]) -> np.ndarray:
+        spellings = spellings_of(words, alphabet, model.saved.config)
+        places = locate(NUMPY, spellings)
+        return bme(NUMPY, spellings.characters, places, len(alphabet), n_begin=3, n_end=3).toarray()
+
+    return MeanOfWords(counts, model.language)
 
 
 def untrained(model: Embedder) -> Embedder:
-    """The same network with the random weights that its training started from."""
-    seed = model.saved.training.get("config", {}).get("seed", 0)
-    params = initial_params(model.saved.config, len(model.saved.alphabet), seed)
-    return Embedder(dataclasses.replace(model.saved, params=jax.tree.map(np.asarray, params)))
+    """The same network with random weights. A lexicon keeps its words and their frequencies."""
+    saved = model.saved
+    seed = saved.training.get("config", {}).get("seed", 0)
+    params = initial_params(saved.config, Sizes.of(len(saved.alphabet), saved.params), seed)
+    return Embedder(dataclasses.replace(saved, params=params))

@@ -27,7 +27,6 @@ LABELLED_TEXTS = ("sentiment", "classification")
 CORRECTIONS = ("typos", "readings")
 """The tasks whose rows are a text as typed and as meant."""
 FOLDS = 5
-MISTYPED = "generated typos"
 
 _FIRST = ("text1", "sentence1", "word1", "question1", "q1", "premise", "text_a", "first")
 _SECOND = ("text2", "sentence2", "word2", "question2", "q2", "hypothesis", "text_b", "second")
@@ -93,19 +92,16 @@ def public_datasets(task: str, language: str, split: str | None = None) -> list[
             data = dataclasses.replace(data, train=train)
         found.append(data)
     if task == "readings":
-        for pairs in public_datasets("similarity", language, split):
-            generated = mistyped(pairs, limit=None)
-            found.append(
-                dataclasses.replace(generated, task=task, name=f"{pairs.name} with {MISTYPED}")
-            )
+        found += map(mistyped, public_datasets("similarity", language, split))
     return found
 
 
-def mistyped(data: Dataset, limit: int | None = 1000) -> Dataset:
-    """A set for the `typos` task, from another's first texts: a fifth of their words mistyped."""
-    meant = list(dict.fromkeys(data.first))[:limit]
+def mistyped(data: Dataset) -> Dataset:
+    """A set for `readings`, from another's first texts: a fifth of their words mistyped."""
+    meant = list(dict.fromkeys(data.first))
     typed = add_noise(meant, 0.2, kind="typing", language=data.language)
-    return Dataset("typos", MISTYPED, data.language, typed, meant, np.zeros(len(meant)))
+    name = f"{data.name} with generated typos"
+    return Dataset("readings", name, data.language, typed, meant, np.zeros(len(meant)))
 
 
 def sample_datasets(task: str, language: str) -> list[Dataset]:

@@ -23,6 +23,7 @@ from rove_jax.io.vectors import read_vectors
 from rove_jax.text.rules import text_rules
 from rove_jax.text.tokenize import normalize_words
 from rove_jax.training.data.corpus import load_corpus
+from rove_jax.training.data.teacher import load_sentence_model
 
 CORPUS_CHECKER = "SymSpell on the corpus"
 _SKIP_GRAM = {"sg": 1, "vector_size": 256, "epochs": 5, "min_count": 5}
@@ -144,10 +145,4 @@ def model2vec(name: str, language: str) -> Encoder:
 
 
 def sentence_transformer(name: str, language: str) -> Any:
-    import torch
-    from sentence_transformers import SentenceTransformer
-
-    from rove_jax.model.products import uses_bfloat16
-
-    dtype = torch.bfloat16 if uses_bfloat16("auto") else torch.float32
-    return SentenceTransformer(name or minilm(language), model_kwargs={"dtype": dtype})
+    return load_sentence_model(name or minilm(language))

@@ -8,7 +8,7 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,18 +17,6 @@ from rove_jax.io.paths import PathName, as_path, is_remote
 
 _CURRENT_FOLDER = -100  # Linux's AT_FDCWD
 _EXCHANGE = 2  # Linux's RENAME_EXCHANGE, and macOS's RENAME_SWAP
-
-
-def check_output(path: str | Path, inputs: Iterable[str | Path | None] = ()) -> None:
-    """Refuses, before any work, an output that cannot be written or that is one of the inputs."""
-    path = Path(path)
-    if path.is_dir():
-        raise RoveError(f"The output {path} is a folder; name a file.")
-    if not path.parent.is_dir():
-        raise RoveError(f"The folder {path.parent} does not exist.")
-    for source in inputs:
-        if source and path.exists() and Path(source).exists() and path.samefile(source):
-            raise RoveError(f"The output {path} is also the input; choose another name.")
 
 
 @contextlib.contextmanager

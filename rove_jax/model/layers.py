@@ -4,23 +4,20 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from rove_jax.model.products import product
+
+def normal(rngs: nnx.Rngs, shape: tuple[int, ...], deviation: float) -> nnx.Param:
+    return nnx.Param(deviation * jax.random.normal(rngs.params(), shape, jnp.float32))
 
 
 class Dense(nnx.Module):
-    """`nnx.Linear` on our mixed-precision product. `gain` scales the initial variance."""
+    """The weights of a dense layer. `gain` scales the initial variance."""
 
-    def __init__(
-        self, inputs: int, outputs: int, precision: str, rngs: nnx.Rngs, gain: float = 1.0
-    ) -> None:
-        noise = jax.random.normal(rngs.params(), (inputs, outputs), jnp.float32)
-        self.kernel = nnx.Param(noise * (gain / inputs) ** 0.5)
+    def __init__(self, inputs: int, outputs: int, rngs: nnx.Rngs, gain: float = 1.0) -> None:
+        self.kernel = normal(rngs, (inputs, outputs), (gain / inputs) ** 0.5)
         self.bias = nnx.Param(jnp.zeros(outputs, jnp.float32))
-        self.precision = precision
 
-    def __call__(self, x: jax.Array) -> jax.Array:
-        """(..., inputs) to float32 (..., outputs)."""
-        return product(x, self.kernel[...], self.precision) + self.bias[...]
+    def weights(self) -> dict[str, jax.Array]:
+        return {"kernel": jnp.asarray(self.kernel[...]), "bias": jnp.asarray(self.bias[...])}
 
 
 def dropout(x: jax.Array, rate: float, key: jax.Array) -> jax.Array:

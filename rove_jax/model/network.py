@@ -1,5 +1,6 @@
-"""The one network: BME, word layers, a context encoder and an output layer."""
+"""The one network as a Flax module. It holds the weights; `forward/` has the arithmetic."""
 
+import dataclasses
 import functools
 import itertools
 from collections.abc import Mapping
@@ -7,137 +8,144 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
-from jax.typing import ArrayLike
 
 from rove_jax.config import ModelConfig
-from rove_jax.model.bme import Spellings, bme, feature_count
+from rove_jax.forward.lexicon import Lexicon
+from rove_jax.forward.network import Batch, Network
+from rove_jax.forward.operations import Params
+from rove_jax.forward.reading import EVIDENCE, LexiconNetwork
+from rove_jax.forward.spelling import BAG_COLUMNS, feature_count
 from rove_jax.model.encoders import build_encoder, encoder_outputs
-from rove_jax.model.layers import Dense, dropout
-from rove_jax.model.ngrams import ngram_sums
+from rove_jax.model.layers import Dense, dropout, normal
+from rove_jax.model.operations import JaxOperations
 
-Params = dict[str, Any]
-"""The network's weights as nested plain dicts with string keys."""
-
-# The papers' network scales longer words down to this many letters' worth of input.
-_FULL_LENGTH = 20
-# Word-path outputs start small, and move at a pace that suits vectors of about unit length.
-_OUTPUT_SCALE = 0.05
 # An n-gram that training seldom meets should add little to a word.
 _NGRAM_SCALE = 0.05
-# Targets are at most 1 long. Junk unlike any word can come out far longer, and swamp its text.
-_LONGEST_VECTOR = 1.2
+_LENGTHS = 24  # Longer words share the last row.
 
 
-class Batch(NamedTuple):
-    """Rows of words, in arrays of a fixed shape."""
+class Sizes(NamedTuple):
+    """The shapes that come from the training data, not from the configuration."""
 
-    spellings: Spellings  # (rows, characters) and (rows, steps)
-    passage: ArrayLike  # int32 (rows, steps): context stays within a run of one number; 0 pads
+    letters: int
+    entries: int = 0
+    rows: int = 0
+    meaning_width: int = 0
+    cues: int = 0
+
+    @classmethod
+    def of(cls, letters: int, params: Params) -> "Sizes":
+        if "meanings" not in params:
+            return cls(letters)
+        rows, width = params["meanings"].shape
+        return cls(letters, len(params["log_weights"]), rows, width, len(params.get("cues", ())))
 
 
-class WordStates(NamedTuple):
-    """All that depends on a word alone, so that inference computes it once for each word."""
-
-    vector: jax.Array  # (..., dim), or (..., 0) without a word path
-    encoder_input: jax.Array  # (..., width), or (..., 0) if the vector is all there is
-
-
-def _unit_variance(x: jax.Array) -> jax.Array:
-    return x * jax.lax.rsqrt(jnp.sum(x**2, axis=-1, keepdims=True) / max(x.shape[-1], 1) + 1e-6)
-
-
-def _capped(x: jax.Array) -> jax.Array:
-    # The factor has no gradient, so that training can still shorten a capped vector.
-    length = jnp.linalg.norm(jax.lax.stop_gradient(x), axis=-1, keepdims=True)
-    return x * (_LONGEST_VECTOR / jnp.maximum(length, _LONGEST_VECTOR))
+class Table(nnx.Variable):
+    """A part of the lexicon that no optimiser changes."""
 
 
 class Rove(nnx.Module):
-    """Word vectors from spelling and context.
+    """Word vectors from spelling and context."""
 
-    With a word path, a word has a vector of its own, read from the word layers and straight from
-    the linear input layer, and the encoder adds a correction. Without one, as in the papers, all
-    goes through the encoder.
-    """
+    lexicon: nnx.Dict  # `assemble` adds it
+    output: Any  # a dense layer or, with a lexicon, only a kernel
 
-    def __init__(self, config: ModelConfig, letters: int, *, rngs: nnx.Rngs) -> None:
-        self.config, self.letters = config, letters
-        dense = functools.partial(Dense, precision=config.precision, rngs=rngs)
-        inputs = feature_count(letters, config.n_begin, config.n_end)
-        widths = (config.input_width, *config.word_layers)
+    def __init__(self, config: ModelConfig, sizes: Sizes, *, rngs: nnx.Rngs) -> None:
+        self.config, self.letters = config, sizes.letters
+        inputs = feature_count(sizes.letters, config.n_begin, config.n_end)
         # About 25 features are set in a word, however many there are.
-        self.input = dense(inputs, config.input_width, gain=inputs / 25)
+        self.input = Dense(inputs, config.input_width, rngs, gain=inputs / 25)
         if config.ngram_buckets:
-            shape = (config.ngram_buckets, config.input_width)
-            self.ngrams = nnx.Param(_NGRAM_SCALE * jax.random.normal(rngs.params(), shape))
-        self.word_layers = nnx.List([dense(a, b) for a, b in itertools.pairwise(widths)])
-        self.has_context = config.encoder != "none" or not config.word_path
-        width = widths[-1]
-        if config.word_path:
-            width = encoder_outputs(config) if self.has_context else 0
-            self.linear_path = dense(widths[0], config.dim + width)
-            if config.word_layers:
-                self.word_output = dense(widths[-1], config.dim + width, gain=0.1)
-        if self.has_context:
-            self.encoder = build_encoder(width, config, rngs)
-            self.output = dense(
-                self.encoder.outputs, config.dim, gain=0.1 if config.word_path else 1
-            )
+            self.ngrams = normal(rngs, (config.ngram_buckets, config.input_width), _NGRAM_SCALE)
+        if config.lexicon:
+            self._add_lexicon(sizes, rngs)
+        else:
+            self._add_word_layers(rngs)
 
     def __call__(self, batch: Batch, dropout_key: jax.Array | None = None) -> jax.Array:
         """float32 (rows, steps, dim) word vectors, zero at padding. A key turns dropout on."""
-        passage = jnp.asarray(batch.passage)
-        vectors, encoder_input = self.read_words(batch.spellings)
-        if self.has_context:
-            context = self.project(self.read_context(encoder_input, passage, dropout_key))
-            vectors = vectors + context if self.config.word_path else context
-        return jnp.where(passage[..., None] > 0, vectors, 0)
+        network, batch = self.forward(dropout_key), jax.tree.map(jnp.asarray, batch)
+        words = network.read_words(jax.vmap(network.spell)(batch.spellings))
+        words, passage = jax.tree.map(lambda x: x.swapaxes(0, 1), (words, batch.passage))
+        read = network.read_texts(words, passage)
+        return network.word_vectors(words.own, read, passage).swapaxes(0, 1)
 
     def encode(self, batch: Batch, dropout_key: jax.Array | None = None) -> jax.Array:
         """float32 (rows, dim): the mean of each row's word vectors."""
         counts = jnp.sum(jnp.asarray(batch.passage) > 0, axis=1, keepdims=True, dtype=jnp.float32)
         return self(batch, dropout_key).sum(axis=1) / jnp.maximum(counts, 1)
 
-    def read_words(self, spellings: Spellings) -> WordStates:
-        """(rows, steps, ...) states from (rows, ...) spellings."""
-        config = self.config
-        counts = jax.vmap(lambda row: bme(row, self.letters, config.n_begin, config.n_end))
-        x = self.input(counts(spellings))
-        if config.ngram_buckets:
-            table = jnp.asarray(self.ngrams[...])
-            x += jax.vmap(lambda row: ngram_sums(row, table, config.ngram_sizes))(spellings)
-        if self.config.word_path:
-            hidden = x = _unit_variance(x)
-        else:
-            lengths = jnp.asarray(spellings.lengths, jnp.float32)[..., None]
-            hidden = x * (_FULL_LENGTH / jnp.maximum(lengths, _FULL_LENGTH))
-        for layer in self.word_layers:
-            hidden = jax.nn.relu(layer(hidden)) ** 2
-        if not self.config.word_path:
-            return WordStates(hidden[..., :0], hidden)
-        both = self.linear_path(x)
-        if self.config.word_layers:
-            both += self.word_output(hidden)
-        vector, encoder_input = jnp.split(both, [self.config.dim], axis=-1)
-        return WordStates(_capped(vector * _OUTPUT_SCALE), _unit_variance(encoder_input))
-
-    def read_context(
-        self, x: jax.Array, passage: jax.Array, dropout_key: jax.Array | None = None
-    ) -> jax.Array:
-        """The encoder's (rows, steps, outputs) states, from (rows, steps, width)."""
+    def forward(self, dropout_key: jax.Array | None = None) -> Network:
+        """The arithmetic, on this module's weights and encoders."""
 
         def drop(x: jax.Array, place: int) -> jax.Array:
             if dropout_key is None or not self.config.dropout:
                 return x
             return dropout(x, self.config.dropout, jax.random.fold_in(dropout_key, place))
 
-        x = self.encoder(drop(x, 0).swapaxes(0, 1), passage.T).swapaxes(0, 1)
-        return drop(x, 1)
+        def run(name: str, x: jax.Array, passage: jax.Array) -> jax.Array:
+            place = 0 if name == "encoder" else 2
+            return drop(getattr(self, name)(drop(x, place), passage), place + 1)
 
-    def project(self, states: jax.Array) -> jax.Array:
-        """The encoder's (..., dim) share of the vectors. Being linear, it commutes with a mean."""
-        return self.output(states) * (_OUTPUT_SCALE if self.config.word_path else 1)
+        params = jax.tree.map(jnp.asarray, params_of(self))
+        parts = (JaxOperations(self.config), self.config, self.letters, params, run)
+        if not hasattr(self, "lexicon"):
+            return Network(*parts)
+        tables = {name: jnp.asarray(table[...]) for name, table in self.lexicon.items()}
+        return LexiconNetwork(*parts, Lexicon(**tables))
+
+    def _add_word_layers(self, rngs: nnx.Rngs) -> None:
+        config, dense = self.config, functools.partial(Dense, rngs=rngs)
+        widths = (config.input_width, *config.word_layers)
+        self.word_layers = nnx.List([dense(a, b) for a, b in itertools.pairwise(widths)])
+        has_context = config.encoder != "none" or not config.word_path
+        width = widths[-1]
+        if config.word_path:
+            width = encoder_outputs(config) if has_context else 0
+            self.linear_path = dense(widths[0], config.dim + width)
+            if config.word_layers:
+                self.word_output = dense(widths[-1], config.dim + width, gain=0.1)
+        if has_context:
+            self.encoder = build_encoder(width, config, rngs)
+            gain = 0.1 if config.word_path else 1
+            self.output = dense(self.encoder.outputs, config.dim, gain=gain)
+
+    def _add_lexicon(self, sizes: Sizes, rngs: nnx.Rngs) -> None:
+        """Context starts by changing nothing, so training begins from the lexicon's vectors."""
+        config, width = self.config, sizes.meaning_width
+        self.lengths = normal(rngs, (_LENGTHS, config.input_width), _NGRAM_SCALE)
+        self.meanings = normal(rngs, (sizes.rows, width), max(width, 1) ** -0.5)
+        self.log_weights = nnx.Param(jnp.zeros(sizes.entries))
+        prior, kinship = jnp.array(list(EVIDENCE.values())).T
+        self.evidence = nnx.Dict(prior=nnx.Param(prior), kinship=nnx.Param(kinship))
+        self.spelling = nnx.Param(jnp.asarray(_spelling_layer(config, width)))
+        if config.encoder == "none":
+            return
+        choosing = dataclasses.replace(config, encoder_width=config.chooser_width)
+        cue_width = 2 * config.chooser_width
+        self.cues = normal(rngs, (sizes.cues, cue_width), 0.1)
+        self.spelling_cues = normal(rngs, (config.input_width + 1, cue_width), 0.1)
+        self.doubt = normal(rngs, (cue_width,), 0.3)
+        self.chooser = build_encoder(cue_width, choosing, rngs)
+        self.query = Dense(self.chooser.outputs, cue_width, rngs, gain=0)
+        self.trust = Dense(self.chooser.outputs, 1, rngs, gain=0)
+        self.summary = normal(rngs, (width, cue_width), 0.5)
+        self.encoder = build_encoder(cue_width, config, rngs)
+        self.emphasis = Dense(self.encoder.outputs, 1, rngs, gain=0)
+        self.output = nnx.Param(jnp.zeros((self.encoder.outputs, width)))
+
+
+def _spelling_layer(config: ModelConfig, meaning_width: int) -> np.ndarray:
+    """(input_width + BAG_COLUMNS, dim). Spelling takes the axes that meaning uses least."""
+    inputs = config.input_width + BAG_COLUMNS
+    outputs = min(max(inputs, config.dim - meaning_width), config.dim)
+    size = max(inputs, outputs)
+    turn = np.linalg.qr(np.random.default_rng(0).standard_normal((size, size)))[0]
+    layer = turn[:inputs, :outputs] * (size / outputs) ** 0.5
+    return np.pad(layer, [(0, 0), (config.dim - outputs, 0)]).astype(np.float32)
 
 
 def params_of(network: Rove) -> Params:
@@ -146,23 +154,32 @@ def params_of(network: Rove) -> Params:
             return tree
         return {str(key): with_string_keys(value) for key, value in tree.items()}
 
-    return with_string_keys(nnx.to_pure_dict(nnx.state(network)))
+    return with_string_keys(nnx.to_pure_dict(nnx.state(network, nnx.Param)))
+
+
+def initial_params(config: ModelConfig, sizes: Sizes, seed: int) -> Params:
+    """NumPy arrays."""
+    return jax.tree.map(np.array, _initial_params(config, sizes, seed))
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
-def initial_params(config: ModelConfig, letters: int, seed: int) -> Params:
-    return params_of(Rove(config, letters, rngs=nnx.Rngs(jax.random.key(seed))))
+def _initial_params(config: ModelConfig, sizes: Sizes, seed: int) -> Params:
+    return params_of(Rove(config, sizes, rngs=nnx.Rngs(jax.random.key(seed))))
 
 
 @functools.lru_cache(maxsize=32)
-def outline(config: ModelConfig, letters: int) -> Rove:
+def outline(config: ModelConfig, sizes: Sizes) -> Rove:
     """The network with shapes in place of weights."""
-    return nnx.eval_shape(lambda: Rove(config, letters, rngs=nnx.Rngs(0)))
+    return nnx.eval_shape(lambda: Rove(config, sizes, rngs=nnx.Rngs(0)))
 
 
-def assemble(config: ModelConfig, letters: int, params: Params) -> Rove:
+def assemble(
+    config: ModelConfig, letters: int, params: Params, lexicon: Lexicon | None = None
+) -> Rove:
     """The network around given weights. Cheap enough to call inside `jax.jit`."""
-    network = nnx.clone(outline(config, letters))
-    graph, state = nnx.split(network)
+    graph, state = nnx.split(nnx.clone(outline(config, Sizes.of(letters, params))))
     nnx.replace_by_pure_dict(state, params)
-    return nnx.merge(graph, state)
+    network = nnx.merge(graph, state)
+    if lexicon is not None:
+        network.lexicon = nnx.Dict({name: Table(x) for name, x in lexicon._asdict().items()})
+    return network

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 
 METHODS = ("sequential", "unrolled", "associative")
-# The CPU's choice is measured; the others follow published results (docs/performance.md).
-_FASTEST = {"cpu": "sequential", "gpu": "unrolled", "tpu": "unrolled"}
+# The first two are measured (docs/performance.md); the TPU's follows published results.
+_FASTEST = {"cpu": "sequential", "gpu": "associative", "tpu": "unrolled"}
 _UNROLL = 16
 
 Pair = tuple[jax.Array, jax.Array]

@@ -2,52 +2,62 @@
 
 import dataclasses
 import functools
+import itertools
 import os
 import sys
-import threading
 import warnings
 from collections.abc import Iterable, Iterator, Sized
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from tqdm import tqdm
 
-from rove_jax.errors import RoveError
-from rove_jax.model.network import Batch, Rove, assemble, params_of
-from rove_jax.serving.inference import Inference, WordTable
+from rove_jax.errors import RoveError, needs_extra
+from rove_jax.forward.network import Batch
+from rove_jax.serving.backend import backend_class
+from rove_jax.serving.inference import Inference, sum_runs
+from rove_jax.serving.model_folder import read_model, write_model
 from rove_jax.serving.neighbors import Candidates, cosine, unit
-from rove_jax.serving.overlap import map_ahead
-from rove_jax.serving.packing import round_up, text_rows
-from rove_jax.serving.saved import SavedModel, read_model, write_model
+from rove_jax.serving.packing import round_up, spellings_of, text_rows
+from rove_jax.serving.saved import SavedModel
 from rove_jax.text.batching import as_texts, chunks
-from rove_jax.text.rules import text_rules
-from rove_jax.text.tokenize import Tokens, normalize_words, tokenize, tokenize_with_offsets
+from rove_jax.text.codes import bounds_of, lengths_of
+from rove_jax.text.tokenize import (
+    Tokens,
+    is_plain_word,
+    normalize_words,
+    tokenize,
+    tokenize_with_offsets,
+)
+
+if TYPE_CHECKING:
+    from rove_jax.model.network import Rove
 
 Texts = str | Iterable[str]
 Neighbors = list[tuple[str, float]]
+Among = Candidates | Iterable[str] | None
 
-# A larger chunk shares more work between repeated words, and takes more memory.
-_CHUNK_CHARACTERS = 2_000_000
+# A larger chunk shares more of the search for new words, and takes more memory.
+_CHUNK_CHARACTERS = 1_000_000
+_NEIGHBOR_WORDS = 40_000
 
 
 class WordVectors(NamedTuple):
     words: list[str]  # as they stand in the text
     offsets: np.ndarray  # (words, 2) start and end in the text as given
     vectors: np.ndarray  # float32 (words, dim)
+    readings: list[str]  # what each was most likely meant as, normalised
 
 
 class Embedder:
-    """Turns strings into vectors. It may be shared between threads, and pickled."""
+    """Turns strings into vectors. It may be shared between threads, pickled and forked."""
 
-    def __init__(self, saved: SavedModel) -> None:
-        self.saved = saved
-        self._inference = Inference(saved.config, saved.alphabet, saved.params)
-        self._warned = threading.Lock()  # Taken by whichever thread warns, and never released.
+    def __init__(self, saved: SavedModel, backend: str = "numpy") -> None:
+        self.saved, self.backend = saved, backend
+        self._inference = Inference(saved, backend_class(saved, backend))
+        self._has_warned = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Embedder, (self.saved,)
+        return Embedder, (self.saved, self.backend)
 
     def __repr__(self) -> str:
         encoder = self.saved.config.encoder
@@ -62,9 +72,17 @@ class Embedder:
         return self.saved.language
 
     @property
+    def fingerprint(self) -> str:
+        """Differs whenever two models' vectors are not comparable."""
+        return self.saved.fingerprint
+
+    @property
     def words(self) -> list[str]:
-        """The words that `most_similar` chooses from, commonest first. Encoding never uses them."""
-        return list(self.saved.word_counts)
+        """The words that `most_similar` chooses from, commonest first."""
+        words, index = self.saved.words, self.saved.index
+        if index:  # Continued training adds its entries at the end.
+            words = [words[i] for i in (-index.log_frequency).argsort(kind="stable").tolist()]
+        return list(itertools.islice(filter(is_plain_word, words), _NEIGHBOR_WORDS))
 
     def encode(
         self, texts: Texts, *, normalize: bool = False, progress: bool | None = None
@@ -74,47 +92,39 @@ class Embedder:
         A text with no words gives zeros. By default a long job shows a progress bar on a terminal.
         """
         blocks = list(self.encode_stream(texts, normalize=normalize, progress=progress))
-        vectors = np.concatenate([np.zeros((0, self.dim), np.float32), *blocks])
+        vectors = np.concatenate(blocks) if blocks else np.zeros((0, self.dim), np.float32)
         return vectors[0] if isinstance(texts, str) else vectors
 
     def encode_stream(
         self, texts: Texts, *, normalize: bool = False, progress: bool | None = None
     ) -> Iterator[np.ndarray]:
         """`encode` in consecutive (some texts, dim) blocks, for input too large to hold."""
-        total = len(texts) if isinstance(texts, Sized) and not isinstance(texts, str) else None
-        shown = sys.stderr is not None and sys.stderr.isatty() if progress is None else progress
-        with tqdm(total=total, unit=" texts", delay=0 if progress else 2, disable=not shown) as bar:
-            # While the device works on one chunk, a second thread tokenises the next.
-            parts, table = chunks(as_texts(texts), _CHUNK_CHARACTERS), WordTable()
-            split = functools.partial(tokenize, rules=text_rules(self.language))
-            for tokens in map_ahead(split, parts, threads=1, depth=1):
-                self._check_script(tokens.words)
-                vectors = self._inference.text_vectors(tokens, table)
-                bar.update(len(vectors))
-                yield unit(vectors) if normalize else vectors
+        blocks: Iterator[np.ndarray] = map(self._encode, chunks(as_texts(texts), _CHUNK_CHARACTERS))
+        delay = 0 if progress else 2
+        if progress is None:
+            progress = not isinstance(texts, str) and sys.stderr is not None and sys.stderr.isatty()
+        if progress:
+            total = len(texts) if isinstance(texts, Sized) and not isinstance(texts, str) else None
+            blocks = _with_progress(blocks, total, delay)
+        return map(unit, blocks) if normalize else blocks
 
     def encode_words(self, text: Texts) -> WordVectors:
-        """A vector for each word of one text, in context.
+        """A vector and a reading for each word of one text, in context.
 
         Given a list of tokens in place of a string, it returns one row a token, with offsets into
         `" ".join(tokens)`. An empty or invisible token gives zeros.
         """
         given = list(as_texts(text))
-        if isinstance(text, str):
-            words, offsets = tokenize_with_offsets(text, text_rules(self.language))
-            given = [text[start:end] for start, end in offsets.tolist()]
-        else:
-            words = normalize_words(given, text_rules(self.language))
-            lengths = np.array([len(token) for token in given], int)
-            ends = np.cumsum(lengths + 1) - 1
-            offsets = np.stack([ends - lengths, ends], axis=1)
-        visible = [word for word in words if word]
-        self._check_script(visible)
-        vectors = np.zeros((len(words), self.dim), np.float32)
-        vectors[np.array(list(map(bool, words)), bool)] = self._inference.word_vectors(
-            Tokens(visible, np.array([len(visible)]))
-        )
-        return WordVectors(given, offsets, vectors)
+        if not isinstance(text, str):
+            return self._encode_tokens(given)
+        words, spans = tokenize_with_offsets(text, self.saved.rules)
+        self._check_script(words)
+        read = self._inference.read_words(Tokens(words, np.array([len(words)])))
+        # Normalising may have changed a word's length, and then its parts are in proportion.
+        starts, sizes = spans[read.owners, :1], np.diff(spans)[read.owners]
+        offsets = starts + read.spans * sizes // lengths_of(words)[read.owners, None]
+        found = [text[start:end] for start, end in offsets.tolist()]
+        return WordVectors(found, offsets, read.vectors, read.readings)
 
     def similarity(self, first: Texts, second: Texts) -> Any:
         """The cosine of two texts. Lists give (texts,) cosines, pair by pair or one to many."""
@@ -129,14 +139,29 @@ class Embedder:
     def candidates(self, texts: Texts) -> Candidates:
         """Encodes texts once, for any number of `most_similar` calls."""
         texts = list(as_texts(texts))
-        return Candidates(texts, self.encode(texts))
+        return Candidates(texts, self.encode(texts), self.fingerprint)
+
+    @overload
+    def most_similar(  # type: ignore[overload-overlap]
+        self, query: str, topn: int = ..., *, candidates: Among = ...
+    ) -> Neighbors: ...
+
+    @overload
+    def most_similar(
+        self, query: np.ndarray, topn: int = ..., *, candidates: Among = ...
+    ) -> Any: ...
+
+    @overload
+    def most_similar(
+        self, query: Iterable[str], topn: int = ..., *, candidates: Among = ...
+    ) -> list[Neighbors]: ...
 
     def most_similar(
         self,
         query: Texts | np.ndarray,
         topn: int = 10,
         *,
-        candidates: Candidates | Iterable[str] | None = None,
+        candidates: Among = None,
     ) -> Any:
         """[(text, cosine), ...], nearest first; for several queries, a list of those.
 
@@ -146,9 +171,14 @@ class Embedder:
         if topn < 1:
             raise RoveError(f"topn is at least 1, but got {topn}.")
         vectors, texts, is_single = self._queries(query)
-        own = normalize_words(texts, text_rules(self.language)) if candidates is None else []
+        own = normalize_words(texts, self.saved.rules) if candidates is None else []
         if not isinstance(candidates, Candidates):
             candidates = self._own_words if candidates is None else self.candidates(candidates)
+        if candidates.fingerprint != self.fingerprint:
+            raise RoveError(
+                "These candidates were encoded by another model. Make them again with this "
+                "model's candidates(texts)."
+            )
         cosines, positions = candidates.nearest(vectors, topn + bool(own))
         results: list[Neighbors] = []
         for row, vector in enumerate(vectors):
@@ -159,15 +189,24 @@ class Embedder:
         return results[0] if is_single else results
 
     @property
-    def module(self) -> Rove:
+    def module(self) -> "Rove":
         """A fresh copy of the Flax NNX network. After tuning it, see `with_module`."""
-        params = jax.tree.map(jnp.array, self.saved.params)
-        return assemble(self.saved.config, len(self.saved.alphabet), params)
+        with needs_extra("train", "The Flax module"):
+            import jax
 
-    def with_module(self, module: Rove) -> "Embedder":
+            from rove_jax.model.network import assemble
+
+        weights = jax.tree.map(jax.numpy.array, (self.saved.params, self.saved.lexicon))
+        return assemble(self.saved.config, len(self.saved.alphabet), *weights)
+
+    def with_module(self, module: "Rove") -> "Embedder":
         """A model like this one, with the weights of `module`."""
+        import jax
+
+        from rove_jax.model.network import params_of
+
         params = jax.tree.map(np.array, params_of(module))
-        return Embedder(dataclasses.replace(self.saved, params=params))
+        return Embedder(dataclasses.replace(self.saved, params=params), self.backend)
 
     def prepare(
         self, texts: Texts, *, words: int | None = None, characters: int | None = None
@@ -177,25 +216,56 @@ class Embedder:
         Rows are padded to a power of two, or to exactly `words` and `characters` where those are
         given, so that a jitted step compiles once. A text that does not fit raises an error.
         """
-        tokens = tokenize(list(as_texts(texts)), text_rules(self.language))
+        tokens = self._inference.pieces(tokenize(list(as_texts(texts)), self.saved.rules))
+        spellings = spellings_of(tokens.words, self.saved.alphabet, self.saved.config)
         steps = words or round_up(tokens.counts.max(initial=0), 16)
-        return text_rows(tokens, self.saved.alphabet, steps, characters)
+        return text_rows(spellings, tokens.counts, steps, characters)
 
-    def save(self, path: str | os.PathLike[str], *, half: bool = False) -> None:
-        """Writes a model folder; with `half`, at 16 bits a weight."""
-        write_model(self.saved, path, half)
+    def save(
+        self, path: str | os.PathLike[str], *, half: bool = False, compact: bool = False
+    ) -> None:
+        """Writes a model folder.
+
+        With `half`, a weight takes 16 bits. With `compact`, the large tables take 4 or 8, and there
+        is no Orbax checkpoint.
+        """
+        write_model(self.saved, path, half, compact)
 
     @functools.cached_property
     def _own_words(self) -> Candidates:
         return self.candidates(self.words)
 
+    def _encode(self, texts: list[str]) -> np.ndarray:
+        tokens = tokenize(texts, self.saved.rules)
+        self._check_script(tokens.words)
+        return self._inference.text_vectors(tokens)
+
+    def _encode_tokens(self, tokens: list[str]) -> WordVectors:
+        """A token that holds several words gets the sum of their vectors."""
+        if self.saved.index:
+            words, counts = tokenize(tokens, self.saved.rules)
+        else:
+            whole = normalize_words(tokens, self.saved.rules)
+            words, counts = list(filter(None, whole)), np.minimum(lengths_of(whole), 1)
+        self._check_script(words)
+        read = self._inference.read_words(Tokens(words, np.array([len(words)])))
+        bounds = np.searchsorted(read.owners, bounds_of(counts))
+        vectors = sum_runs(read.vectors, np.arange(len(read.vectors)), bounds)
+        readings = [" ".join(read.readings[a:b]) for a, b in itertools.pairwise(bounds.tolist())]
+        edges = bounds_of(lengths_of(tokens) + 1)
+        return WordVectors(tokens, np.stack([edges[:-1], edges[1:] - 1], axis=1), vectors, readings)
+
     def _queries(self, query: Any) -> tuple[np.ndarray, list[str], bool]:
         """(queries, dim) vectors, their texts if they came as texts, and whether there was one."""
-        items = (
-            [query] if isinstance(query, str) or not isinstance(query, Iterable) else list(query)
-        )
-        if not items or isinstance(items[0], str | bytes | None):
-            return self.encode(items), items, isinstance(query, str)
+        items = list(query) if isinstance(query, Iterator) else query
+        first = next(iter(items), None) if isinstance(items, list | tuple) else items
+        dtype = getattr(first, "dtype", None)
+        is_numeric = isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+        if not (
+            is_numeric or (first is not items and isinstance(first, float | int | list | tuple))
+        ):
+            texts = list(as_texts(items))
+            return self.encode(texts), texts, isinstance(query, str)
         vectors = np.asarray(items, np.float32)
         if vectors.shape[-1] != self.dim or vectors.ndim > 2 or not np.isfinite(vectors).all():
             raise RoveError(
@@ -204,18 +274,37 @@ class Embedder:
         return np.atleast_2d(vectors), [], vectors.ndim == 1
 
     def _check_script(self, words: list[str]) -> None:
-        if self._warned.locked():
+        if self._has_warned:
             return
-        sample = "".join(word[:20] for word in words[:: len(words) // 200 + 1])
-        foreign = [letter not in self.saved.alphabet for letter in sample if letter.isalpha()]
-        if sum(foreign) > len(foreign) / 2 and self._warned.acquire(blocking=False):
+        sample = "".join([word[:20] for word in words[:: len(words) // 200 + 1]])
+        foreign = sum(map(str.isalpha, sample.translate(self._without_alphabet)))
+        if foreign and 2 * foreign > sum(map(str.isalpha, sample)):
+            self._has_warned = True
             warnings.warn(
                 f"This text is mostly outside the alphabet of the {self.language!r} model, so its "
                 "vectors reflect spelling only. Load or train a model for its language.",
                 stacklevel=2,
             )
 
+    @functools.cached_property
+    def _without_alphabet(self) -> dict[int, None]:
+        return dict.fromkeys(map(ord, self.saved.alphabet))
 
-def load(name: str | os.PathLike[str] = "en") -> Embedder:
-    """Loads a shipped model ("en", "ru" or "tr"), or the model or run folder at a path."""
-    return Embedder(read_model(name))
+
+def _with_progress(
+    blocks: Iterator[np.ndarray], total: int | None, delay: float
+) -> Iterator[np.ndarray]:
+    from tqdm import tqdm
+
+    with tqdm(total=total, unit=" texts", delay=delay) as bar:
+        for block in blocks:
+            bar.update(len(block))
+            yield block
+
+
+def load(name: str | os.PathLike[str] = "en", *, backend: str = "numpy") -> Embedder:
+    """Loads a shipped model ("en", "ru" or "tr"), or the model or run folder at a path.
+
+    `backend="jax"` runs it on an accelerator.
+    """
+    return Embedder(read_model(name), backend)

@@ -1,15 +1,13 @@
 """Exact nearest-neighbour search by cosine."""
 
-import functools
 from collections.abc import Sequence
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
-from rove_jax.serving.packing import round_up
+from rove_jax.forward.operations import NUMPY
 
-_MANY_QUERIES = 256
+_SCORES_AT_ONCE = 8_000_000
+_FEW_NEIGHBORS = 24  # Up to this many passes of argmax are quicker than a partition.
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -23,30 +21,40 @@ def cosine(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.clip(np.einsum("...d,...d->...", unit(first), unit(second)), -1, 1)
 
 
-@functools.partial(jax.jit, static_argnames="count")
-def _top(queries: jax.Array, columns: jax.Array, count: int) -> tuple[jax.Array, jax.Array]:
-    return jax.lax.top_k(jnp.dot(queries, columns, precision="highest"), count)
-
-
 class Candidates:
-    """Texts with their vectors, encoded once and searched many times."""
+    """Texts with their vectors, encoded once and searched many times.
 
-    def __init__(self, texts: Sequence[str], vectors: np.ndarray) -> None:
-        self.texts = list(texts)
-        self._columns = jax.device_put(np.ascontiguousarray(unit(vectors).T))
+    `fingerprint` is that of the model that made the vectors.
+    """
+
+    def __init__(self, texts: Sequence[str], vectors: np.ndarray, fingerprint: str = "") -> None:
+        self.texts, self.fingerprint = list(texts), fingerprint
+        self._positions = np.flatnonzero(vectors.any(axis=1))
+        self._units = unit(vectors[self._positions].astype(np.float32, copy=False))
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def nearest(self, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """For (queries, dim), the (queries, count) best cosines and their positions."""
-        count = min(count, len(self))
+        """For (queries, dim), the (queries, count) best cosines and their positions.
+
+        A text with no words is nobody's neighbour, so there may be fewer than `count`.
+        """
+        count = min(count, len(self._units))
         cosines = np.empty((len(queries), count), np.float32)
-        positions = np.empty((len(queries), count), np.int32)
-        size = min(round_up(len(queries), 1, factor=16), _MANY_QUERIES)
+        places = np.empty((len(queries), count), np.int32)
+        size = _SCORES_AT_ONCE // max(len(self._units), 1) + 1
         for start in range(0, len(queries) if count else 0, size):
-            block = unit(queries[start : start + size].astype(np.float32))
-            found = _top(np.pad(block, [(0, size - len(block)), (0, 0)]), self._columns, count)
-            for result, part in zip((cosines, positions), found, strict=True):
-                result[start : start + size] = np.asarray(part)[: len(block)]
-        return np.clip(cosines, -1, 1), positions
+            part = slice(start, start + size)
+            scores = unit(queries[part].astype(np.float32)) @ self._units.T
+            cosines[part], places[part] = _best(scores, count)
+        return np.clip(cosines, -1, 1), self._positions[places]
+
+
+def _best(scores: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    if count <= _FEW_NEIGHBORS:
+        return NUMPY.top(scores, count)
+    places = np.sort(scores.argpartition(-count, axis=1)[:, -count:])
+    order = (-np.take_along_axis(scores, places, axis=1)).argsort(kind="stable")
+    places = np.take_along_axis(places, order, axis=1)
+    return np.take_along_axis(scores, places, axis=1), places

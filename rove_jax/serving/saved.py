@@ -1,143 +1,100 @@
-"""The saved model: a folder with rove.json, words.tsv and an Orbax checkpoint in params/."""
+"""A model as plain data: all that its vectors depend on."""
 
 import dataclasses
+import functools
 import hashlib
 import json
-import os
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-import jax
 import numpy as np
-from etils import epath
 
-from rove_jax.config import Config, ModelConfig, override
-from rove_jax.errors import RoveError
-from rove_jax.model.network import Params, outline, params_of
+from rove_jax.config import RUN_TIME, ModelConfig, flatten
+from rove_jax.forward.lexicon import PLACEHOLDERS, Lexicon, search_keys, unit
+from rove_jax.forward.operations import NUMPY, Params
+from rove_jax.forward.spelling import Spelt, spell
+from rove_jax.serving.packing import spellings_of
+from rove_jax.text.rules import TextRules
 
-FORMAT = 1
-SHIPPED = ("en", "ru", "tr")
-DESCRIPTION, _WORDS, _PARAMS = "rove.json", "words.tsv", "params"
-RUN_MODEL = "model"
-"""The model's folder inside a run folder."""
+_WORDS_AT_ONCE = 2048
 
 
-@dataclasses.dataclass(frozen=True)
+class Index(NamedTuple):
+    """The stored parts of `forward.lexicon.Lexicon`, which documents them."""
+
+    log_frequency: np.ndarray
+    row: np.ndarray
+    centroids: np.ndarray
+    members: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
 class SavedModel:
-    language: str
+    rules: TextRules
     config: ModelConfig
     alphabet: str
     params: Params  # float32 NumPy arrays
-    word_counts: dict[str, int]  # the words offered as neighbours, commonest first
+    words: list[str]  # the lexicon's entries or, without one, the words offered as neighbours
+    index: Index | None
     training: dict[str, Any]  # how the model was made; informative only
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SavedModel, tuple(getattr(self, field.name) for field in dataclasses.fields(self))
 
-def absolute(path: str | os.PathLike[str]) -> epath.Path:
-    """A local or gs:// path in the form that Orbax accepts."""
-    return epath.Path(path if "://" in str(path) else Path(path).expanduser().resolve())
+    @property
+    def language(self) -> str:
+        return self.rules.language
 
-
-def find_model(name: str | os.PathLike[str]) -> epath.Path:
-    """The folder of a shipped model, a saved model or a finished run."""
-    folder = absolute(Path(__file__).parents[1] / "pretrained" / name if name in SHIPPED else name)
-    for candidate in (folder, folder / RUN_MODEL):
-        if (candidate / DESCRIPTION).exists():
-            return candidate
-    if (folder / "run.json").exists():
-        raise RoveError(f"The run in {name} has not finished. Repeat its command to resume it.")
-    problem = f"{name} holds no {DESCRIPTION}" if folder.exists() else f"There is no folder {name}"
-    raise RoveError(f"{problem}. Give a model or run folder, or one of {', '.join(SHIPPED)}.")
-
-
-def _checkpointer() -> Any:
-    """Saves and restores in this process alone, even when it is one of several hosts."""
-    import orbax.checkpoint as ocp
-
-    me = jax.process_index()
-    alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})
-    handler = ocp.StandardCheckpointHandler(multiprocessing_options=alone)
-    return ocp.Checkpointer(handler, multiprocessing_options=alone)
-
-
-def save_arrays(path: epath.Path, arrays: Any) -> None:
-    """Writes a tree of NumPy arrays with Orbax, which names the folder only once it is whole."""
-    with _checkpointer() as checkpointer:
-        checkpointer.save(path, arrays)
-    # Orbax notes the absolute path in this marker; a model that is passed on should not tell it.
-    (path / "commit_success.txt").write_text("")
-
-
-def restore_arrays(path: epath.Path) -> Any:
-    import logging
-
-    # Orbax warns about restoring with no target tree, which is safe for NumPy leaves.
-    logging.getLogger("absl").setLevel(logging.ERROR)
-    with _checkpointer() as checkpointer:
-        return checkpointer.restore(path)
-
-
-def write_model(model: SavedModel, path: str | os.PathLike[str], half: bool = False) -> None:
-    """Writes a model folder. An older model there is replaced; anything else is left alone."""
-    folder = absolute(path)
-    if folder.exists():
-        names = {entry.name for entry in folder.iterdir()} if folder.is_dir() else {folder.name}
-        if names and (DESCRIPTION not in names or names - {DESCRIPTION, _WORDS, _PARAMS}):
-            raise RoveError(f"{path} holds something other than a model; choose an empty folder.")
-    partial, old = (folder.parent / f".{folder.name}.{stage}" for stage in ("partial", "old"))
-    partial.rmtree(missing_ok=True)
-    partial.mkdir(parents=True)
-    try:
-        _write_files(model, partial, np.float16 if half else np.float32)
-        if folder.exists():
-            old.rmtree(missing_ok=True)
-            folder.rename(old)
-        partial.rename(folder)
-        old.rmtree(missing_ok=True)
-    finally:
-        partial.rmtree(missing_ok=True)
-
-
-def _write_files(model: SavedModel, folder: epath.Path, dtype: type) -> None:
-    save_arrays(folder / _PARAMS, jax.tree.map(lambda x: np.asarray(x, dtype), model.params))
-    words = "".join(f"{word}\t{count}\n" for word, count in model.word_counts.items()).encode()
-    (folder / _WORDS).write_bytes(words)
-    description = {
-        "format": FORMAT,
-        "language": model.language,
-        "alphabet": model.alphabet,
-        "model": dataclasses.asdict(model.config),
-        "words_sha256": hashlib.sha256(words).hexdigest(),
-        "training": model.training,
-    }
-    (folder / DESCRIPTION).write_text(json.dumps(description, indent=2) + "\n")
-
-
-def read_model(name: str | os.PathLike[str]) -> SavedModel:
-    folder = find_model(name)
-    part = DESCRIPTION
-    try:
-        description = json.loads((folder / DESCRIPTION).read_bytes())
-        if description["format"] > FORMAT:
-            raise RoveError(
-                f"{name} is in model format {description['format']}, newer than the {FORMAT} that "
-                "this rove-jax reads. Upgrade rove-jax."
+    @functools.cached_property
+    def lexicon(self) -> Lexicon | None:
+        if self.index is None:
+            return None
+        parts = []
+        # In parts, since touching fresh memory is much of the time that loading takes.
+        for start in range(0, len(self.words), _WORDS_AT_ONCE):
+            part = slice(start, start + _WORDS_AT_ONCE)
+            spelt = spell_words(self.params, self.config, self.alphabet, self.words[part])
+            codes, logs = unit(NUMPY, spelt.hidden), self.index.log_frequency[part]
+            parts.append(
+                (search_keys(NUMPY, codes, logs, self.config), spelt.lengths, spelt.hashes)
             )
-        config = override(Config(), {key: description[key] for key in ("language", "model")})
-        alphabet, training = description["alphabet"], description["training"]
-        part = _WORDS
-        words = (folder / _WORDS).read_bytes().replace(b"\r\n", b"\n")
-        if hashlib.sha256(words).hexdigest() != description["words_sha256"]:
-            raise ValueError("its checksum differs")
-        part = _PARAMS
-        params = jax.tree.map(lambda x: np.asarray(x, np.float32), restore_arrays(folder / _PARAMS))
-        expected = params_of(outline(config.model, len(alphabet)))
-        if jax.tree.map(np.shape, params) != jax.tree.map(np.shape, expected):
-            raise ValueError(f"the weights do not fit the network in {DESCRIPTION}")
-    except RoveError:
-        raise
-    except Exception as error:  # Orbax and TensorStore raise many types for a damaged file.
-        cause = f"{type(error).__name__}: {error}".splitlines()[0][:200]
-        raise RoveError(f"{folder / part} is damaged or incomplete ({cause}).") from error
-    cells = words.decode().split()
-    counts = dict(zip(cells[::2], map(int, cells[1::2]), strict=True))
-    return SavedModel(config.language, config.model, alphabet, params, counts, training)
+        keys, lengths, hashes = map(np.concatenate, zip(*parts, strict=True))
+        keys[: len(PLACEHOLDERS)] = 0
+        by_hash = hashes.argsort(kind="stable").astype(np.int32)
+        return Lexicon(*self.index, keys, lengths, hashes[by_hash], by_hash)
+
+    def description(self) -> dict[str, Any]:
+        settings = dataclasses.asdict(self.config)
+        return {
+            "language": self.language,
+            "text_rules": self.rules.to_json(),
+            "alphabet": self.alphabet,
+            "model": {name: value for name, value in settings.items() if name not in RUN_TIME},
+        }
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """By dotted name."""
+        index = self.index._asdict() if self.index else {}
+        return dict(sorted(flatten({"params": self.params, "index": index})))
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(json.dumps(self.description(), sort_keys=True).encode())
+        digest.update("\n".join(self.words if self.index else []).encode())
+        for name, array in self.arrays().items():
+            digest.update(name.encode())
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()[:16]
+
+
+def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
+    """{"a.b": 1} gives {"a": {"b": 1}}."""
+    tree: dict[str, Any] = {}
+    for name, value in flat.items():
+        *parents, leaf = name.split(".")
+        functools.reduce(lambda node, key: node.setdefault(key, {}), parents, tree)[leaf] = value
+    return tree
+
+
+def spell_words(params: Params, config: ModelConfig, alphabet: str, words: Sequence[str]) -> Spelt:
+    return spell(NUMPY, params, config, len(alphabet), spellings_of(words, alphabet, config))

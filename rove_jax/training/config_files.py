@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from rove_jax.config import Config, override
+from rove_jax.config import Config, configure
 from rove_jax.errors import RoveError
 
 _PACKAGE = Path(__file__).parents[1]
@@ -29,5 +29,5 @@ def read_config(source: str | Path, overrides: Mapping[str, Any] | None = None) 
         raise RoveError(
             f"{path} must define get_config(), and that failed: {type(error).__name__}: {error}"
         ) from error
-    config = override(override(Config(), settings), overrides or {})
+    config = configure(settings, overrides or {})
     return dataclasses.replace(config, workdir=config.workdir or f"runs/{path.stem}")

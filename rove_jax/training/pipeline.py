@@ -1,47 +1,41 @@
-"""A whole run: corpus, word targets, network, saved model."""
+"""A whole run: its inputs, its stages and its saved model."""
 
 import dataclasses
-import functools
 import hashlib
-import math
 import time
-from pathlib import PurePath
+from pathlib import Path
+from typing import Any
 
-import jax
-import numpy as np
-
-from rove_jax.config import Config, ModelConfig, override
+from rove_jax.config import Config
 from rove_jax.errors import RoveError
-from rove_jax.model.network import Params, initial_params
-from rove_jax.serving.inference import Inference
-from rove_jax.serving.saved import RUN_MODEL, SavedModel, read_model, write_model
+from rove_jax.io.cache import cache_folder
+from rove_jax.model.network import Sizes, initial_params
+from rove_jax.serving.embedder import Embedder
+from rove_jax.serving.model_folder import read_model, without_paths
+from rove_jax.serving.saved import SavedModel
 from rove_jax.text.alphabet import choose_alphabet
-from rove_jax.text.tokenize import is_plain_word
-from rove_jax.training import targets as word_targets
-from rove_jax.training.axes import with_principal_axes
-from rove_jax.training.continuing import with_alphabet
-from rove_jax.training.data.batches import Sampler
-from rove_jax.training.data.corpus import BLOCK_WORDS, Corpus, Vocabulary, load_corpus
-from rove_jax.training.engine.devices import (
-    Devices,
-    describe_devices,
-    on_any_host,
-    refuse_lone_host,
-)
+from rove_jax.text.rules import TextRules, text_rules
+from rove_jax.training.continuing import shaped_like, with_alphabet
+from rove_jax.training.data.corpus import Corpus, load_corpus
+from rove_jax.training.data.entries import corpus_words
+from rove_jax.training.data.held_out import held_out_scores
+from rove_jax.training.data.teacher import SentenceTeacher, is_sentence_teacher, read_word_teacher
+from rove_jax.training.engine.devices import Devices, describe_devices, refuse_lone_host
 from rove_jax.training.engine.loop import Stage, run_stage, say
-from rove_jax.training.engine.optimizers import learning_rate, optimizer
 from rove_jax.training.engine.run_folder import RunFolder
-from rove_jax.training.engine.step import State, make_step
-from rove_jax.training.held_out import held_out_scores
-from rove_jax.training.recipes.skipgram import learn_meanings
-from rove_jax.training.recipes.spelling import spelling_stage, spelling_vectors
-from rove_jax.training.targets import Targets
-
-_NEIGHBOUR_WORDS = 40_000
-_CONTINUING_RATE = 0.3
+from rove_jax.training.lexicon_run import LexiconRun, Teacher
+from rove_jax.training.recipes.window import window_stage
 
 
-def run_training(config: Config, corpus: Corpus | None = None) -> SavedModel:
+def rules_for(config: Config, base: SavedModel | None) -> TextRules:
+    """A network that goes on learning keeps its text rules."""
+    is_continued = base is not None and base.config.lexicon == config.model.lexicon
+    return base.rules if base and is_continued else text_rules(config.language)
+
+
+def run_training(
+    config: Config, corpus: Corpus | None = None, teacher_cache: Path | None = None
+) -> SavedModel:
     """Trains, resumes or extends the run in `config.workdir`, and saves its model there."""
     refuse_lone_host()
     say(describe_devices())
@@ -52,118 +46,74 @@ def run_training(config: Config, corpus: Corpus | None = None) -> SavedModel:
             f"train.batch_rows to a multiple of {devices.count}, such as {64 * devices.count}."
         )
     base = read_model(config.init_from) if config.init_from else None
-    run = RunFolder(_shaped_like(base, config) if base else config)
-    config = run.config
+    config = shaped_like(base, config) if base else config
+    run, rules, trained = RunFolder(config), rules_for(config, base), {}
+
+    def take(stage: Stage) -> Any:
+        state = run_stage(stage, run, devices, config.train)
+        trained["words"] = run.last_step(stage.name) * stage.words_a_step
+        return state
+
     with run.claimed():
-        teacher = word_targets.read_teacher(config) if config.targets.teacher else None
-        corpus = corpus or load_corpus(config.data, config.language)
-        run.record(
-            corpus, {"teacher": _digest(teacher), "init_from": _digest(base and base.params)}
-        )
+        teacher = _read_teacher(config, rules, teacher_cache or cache_folder("teachers"))
+        corpus = corpus or load_corpus(config.data, config.language, rules)
         say(f"Corpus: {len(corpus):,} words, {len(corpus.vocabulary):,} distinct")
         counts, known = corpus.vocabulary.character_counts(), base.alphabet if base else ""
         alphabet = choose_alphabet(counts, config.model.alphabet_size, known)[:255]
-
-        targets = None
-        if config.train.objective == "targets":
-            targets = _learn_targets(corpus, teacher, alphabet, config, run, devices)
-        if base:
-            targets = targets and word_targets.continued_targets(targets, base)
-            params = with_alphabet(base, alphabet).params
+        run.record(
+            corpus, {"teacher": _digest(teacher), "init_from": base.fingerprint if base else ""}
+        )
+        if config.model.lexicon:
+            model = LexiconRun(
+                config, corpus, rules, alphabet, teacher, base, devices, take
+            ).train()
         else:
-            params = initial_params(config.model, len(alphabet), config.seed)
-
-        stage = network_stage(corpus, targets, alphabet, params, config, devices)
-        state = run_stage(stage, run, devices, config.train)
-        training = {
-            "config": dataclasses.asdict(config),
-            "words": run.last_step(stage.name) * stage.words_a_step,
-            "files": [{**file, "path": PurePath(file["path"]).name} for file in corpus.files],
-        }
-        words = _neighbour_words(targets.vocabulary if targets else corpus.vocabulary)
-        model = SavedModel(config.language, config.model, alphabet, state.params, words, training)
-        # A continued model stays in the space of the one that it began as.
-        if config.train.align_axes and not base:
-            model = with_principal_axes(model)
-        if run.writes:
-            write_model(model, run.path / RUN_MODEL)
-        on_any_host(False)
-    say(f"Trained on {training['words']:,} words in {time.monotonic() - started:.0f} s")
+            model = _untrained(config, corpus, rules, alphabet, base)
+            stage = _scored(
+                window_stage(corpus, alphabet, model.params, config, devices), model, corpus
+            )
+            model = dataclasses.replace(model, params=take(stage).params)
+        training = {"config": dataclasses.asdict(config), **trained, "files": corpus.files}
+        model = dataclasses.replace(model, training=without_paths(training))
+        run.save_model(model)
+    say(f"Trained on {trained['words']:,} words in {time.monotonic() - started:.0f} s")
     return model
 
 
-def _learn_targets(
-    corpus: Corpus,
-    teacher: tuple[list[str], np.ndarray] | None,
-    alphabet: str,
-    config: Config,
-    run: RunFolder,
-    devices: Devices,
-) -> Targets:
-    vocabulary = corpus.vocabulary
-    if teacher:
-        words, meanings = teacher
-        vocabulary, numbers = word_targets.numbered(vocabulary, words, np.ones(len(words), int))
-    else:
-        numbers, meanings = learn_meanings(corpus, config, run, devices)
-    stage = spelling_stage(corpus, vocabulary, numbers, alphabet, config, devices)
-    rows = run_stage(stage, run, devices, config.train).params["rows"]
-    spellings = spelling_vectors(vocabulary.words(numbers), rows, alphabet, config)
-    return word_targets.make_targets(vocabulary, numbers, meanings, spellings, config)
-
-
-def network_stage(
-    corpus: Corpus,
-    targets: Targets | None,
-    alphabet: str,
-    params: Params,
-    config: Config,
-    devices: Devices,
-) -> Stage:
-    rows = config.train.batch_rows
-    budget = config.train.words or min(max(30 * len(corpus), 200_000), 5_000_000)
-    steps = math.ceil(budget / (rows * BLOCK_WORDS))
-    peak = config.train.learning_rate * (_CONTINUING_RATE if config.init_from else 1)
-    vocabulary = targets.vocabulary if targets else corpus.vocabulary
-    numbers = targets.numbers if targets else np.arange(len(vocabulary))
-    sampler = Sampler(corpus, vocabulary, numbers, alphabet, config)
-    table = devices.replicate(targets.vectors if targets else np.zeros((1, 1), np.float32))
-    step_function = make_step(config, len(alphabet), devices)
-    return Stage(
-        name="network",
-        steps=steps,
-        words_a_step=rows * BLOCK_WORDS,
-        initial_state=lambda: State(params, optimizer(config).init(params)),
-        batch=lambda step: devices.batch(functools.partial(sampler.group, step), rows),
-        update=lambda state, batch, step: step_function(
-            state, batch, table, np.int32(step), np.float32(learning_rate(step, steps, peak))
-        ),
-        score=lambda state: held_out_scores(
-            Inference(config.model, alphabet, state.params), corpus, config.language
-        ),
-    )
-
-
-def _shaped_like(base: SavedModel, config: Config) -> Config:
-    if config.model not in (ModelConfig(), base.config) or config.language != base.language:
-        raise RoveError(
-            f"init_from={config.init_from} fixes the network and the language. Leave model.* "
-            f"unset, and set language={base.language}."
+def _untrained(
+    config: Config, corpus: Corpus, rules: TextRules, alphabet: str, base: SavedModel | None
+) -> SavedModel:
+    """A network without a lexicon, as this run starts it."""
+    words = corpus_words(corpus.vocabulary, config)[1].words
+    if base:
+        params, words = (
+            with_alphabet(base, alphabet).params,
+            list(dict.fromkeys(base.words + words)),
         )
-    return override(config, {"model": dataclasses.asdict(base.config)})
+    else:
+        params = initial_params(config.model, Sizes(len(alphabet)), config.seed)
+    return SavedModel(rules, config.model, alphabet, params, words, None, {})
 
 
-def _digest(tree: object) -> str:
-    digest = hashlib.sha256()
-    for leaf in jax.tree.leaves(tree):
-        digest.update(leaf.encode() if isinstance(leaf, str) else leaf.tobytes())
-    return digest.hexdigest()
+def _scored(stage: Stage, model: SavedModel, corpus: Corpus) -> Stage:
+    passages = list(map(corpus.vocabulary.words, corpus.held_out_blocks()[0]))
+
+    def score(state: Any) -> dict[str, float]:
+        return held_out_scores(Embedder(dataclasses.replace(model, params=state.params)), passages)
+
+    return dataclasses.replace(stage, score=score)
 
 
-def _neighbour_words(vocabulary: Vocabulary) -> dict[str, int]:
-    """Words of letters that are common enough not to be the corpus's own typing errors."""
-    floor = min(5, round(vocabulary.counts.sum() ** 0.5 / 100))
-    numbers = vocabulary.commonest(2 * _NEIGHBOUR_WORDS)
-    numbers = numbers[vocabulary.counts[numbers] >= floor]
-    pairs = zip(vocabulary.words(numbers), vocabulary.counts[numbers].tolist(), strict=True)
-    return dict([pair for pair in pairs if is_plain_word(pair[0])][:_NEIGHBOUR_WORDS])
+def _read_teacher(config: Config, rules: TextRules, cache: Path) -> Teacher:
+    name = config.targets.teacher
+    if not name:
+        return None
+    if is_sentence_teacher(name):
+        return SentenceTeacher(name, cache)
+    return read_word_teacher(name, rules, config.targets.max_words)
+
+
+def _digest(teacher: Teacher) -> str:
+    if teacher is None or isinstance(teacher, SentenceTeacher):
+        return teacher.identity if teacher else ""
+    return hashlib.sha256("\n".join(teacher[0]).encode() + teacher[1].tobytes()).hexdigest()

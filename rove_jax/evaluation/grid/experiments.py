@@ -8,28 +8,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rove_jax.config import Config, override
+from rove_jax.config import Config
 from rove_jax.errors import RoveError
-from rove_jax.evaluation import baselines, data
+from rove_jax.evaluation import baselines, controls, data
+from rove_jax.evaluation.grid.sharing import share_stages
 from rove_jax.evaluation.report import read_json, write_json
 from rove_jax.evaluation.runner import Result, evaluate
-from rove_jax.evaluation.tasks import Encoder
+from rove_jax.evaluation.vectors import Encoder
 from rove_jax.io.cache import cache_key
-from rove_jax.io.writers import write_word2vec
 from rove_jax.serving.embedder import Embedder, load
 from rove_jax.text.rules import text_rules
 from rove_jax.text.tokenize import tokenize
 from rove_jax.training.config_files import read_config
 from rove_jax.training.data.corpus import load_corpus
-from rove_jax.training.engine.devices import Devices
-from rove_jax.training.engine.run_folder import RunFolder
 from rove_jax.training.pipeline import run_training
-from rove_jax.training.recipes.skipgram import learn_meanings
 
 TABLE_LEVELS = (0, 0.1, 0.2)
 CURVE_LEVELS = (0, 0.05, 0.1, 0.2, 0.3)
 OTHER_NOISE = ("insert", "delete", "swap", "shuffle")
 SEEN, UNSEEN = "seen words only", "with unseen words"
+_TASKS = ("paraphrase", "entailment", "sentiment", "similarity", "word-similarity", "typos")
 
 
 class Experiment(NamedTuple):
@@ -39,34 +37,35 @@ class Experiment(NamedTuple):
 
 
 def _encoder(title: str, name: str) -> Experiment:
-    return Experiment(title, settings={"model.encoder": name, "model.encoder_layers": 2})
+    return Experiment(title, settings={"model.encoder": name})
 
 
 EXPERIMENTS = {
     "bisru": _encoder("biSRU", "bisru"),
     "sru": _encoder("SRU", "sru"),
-    "stacked_bilstm": _encoder("stacked biLSTM", "stacked_bilstm"),
+    "stacked_bilstm": Experiment(
+        "stacked biLSTM", settings={"model.encoder": "stacked_bilstm", "model.encoder_layers": 2}
+    ),
     "lstm": _encoder("LSTM", "lstm"),
     "bilstm": _encoder("biLSTM", "bilstm"),
     "cnn": _encoder("CNN", "cnn"),
     "convlstm": _encoder("ConvLSTM", "convlstm"),
     "none": _encoder("no context", "none"),
-    "bme_only": Experiment(
-        "biSRU, BME only", settings={"model.encoder_layers": 2, "model.ngram_buckets": 0}
-    ),
+    "bme_only": Experiment("biSRU, BME only", settings={"model.ngram_buckets": 0}),
     "m_only": Experiment(
-        "biSRU, M only",
-        settings={
-            "model.encoder_layers": 2,
-            "model.ngram_buckets": 0,
-            "model.n_begin": 0,
-            "model.n_end": 0,
-        },
+        "biSRU, M only", settings={"model.ngram_buckets": 0, "model.n_begin": 0, "model.n_end": 0}
     ),
-    "paper_2018": Experiment("papers' loss, 2018 biSRU", "paper_2018"),
-    "paper_2016": Experiment("papers' loss, 2016 LSTM", "paper_2016"),
+    "paper_2018": Experiment("papers' loss, 2018 biSRU", "paper_2018", {"targets.teacher": ""}),
+    "paper_2016": Experiment("papers' loss, 2016 LSTM", "paper_2016", {"targets.teacher": ""}),
 }
+TABLES_ONLY = ("SRU", "stacked biLSTM", "LSTM", "biLSTM", "CNN", "ConvLSTM")
+"""The rows that no picture shows, which need no curves."""
 _TABLE_1 = ("bisru", "sru", "stacked_bilstm")
+
+
+def experiments_for(language: str) -> Sequence[str]:
+    """The papers try everything in English, and only Table 1's encoders in other languages."""
+    return list(EXPERIMENTS) if language == "en" else _TABLE_1
 
 
 @dataclasses.dataclass
@@ -85,9 +84,7 @@ class Grid:
             raise RoveError(
                 f"No experiment {min(unknown)!r}; choose from {', '.join(EXPERIMENTS)}."
             )
-        names = [
-            n for n in (EXPERIMENTS if language == "en" else _TABLE_1) if not only or n in only
-        ]
+        names = [name for name in experiments_for(language) if not only or name in only]
         if not names:
             return []
         datasets = functools.cache(lambda: list(self._datasets(language)))
@@ -108,36 +105,28 @@ class Grid:
         for name in names:
             config = self._config(language, name)
             score(EXPERIMENTS[name].title, config, functools.partial(self._train, config))
-        score("untrained", first_config, lambda: baselines.untrained(first()))
-        score("raw BME", first_config, lambda: baselines.raw_bme(first()))
+        score("untrained", first_config, lambda: controls.untrained(first()))
+        score("raw BME", first_config, lambda: controls.raw_bme(first()))
         for spec in peers:
-            score(spec, first_config, lambda spec=spec: baselines.build_baseline(spec, first()))
+            score(
+                baselines.title(spec),
+                first_config,
+                lambda spec=spec: baselines.build_baseline(spec, first(), run=first_config.workdir),
+            )
         return results
 
     def _config(self, language: str, name: str) -> Config:
         experiment = EXPERIMENTS[name]
         place = {
             "language": language,
-            "workdir": self.workdir / f"{language}_{name}",
+            # In one folder, another budget would only extend the run, or find it already too long.
+            "workdir": self.workdir / f"{language}_{name}_{self.words}",
             "train.words": self.words,
         }
-        config = read_config(experiment.config, {**self.overrides, **experiment.settings, **place})
-        if config.train.objective == "targets" and not config.targets.teacher:
-            config = override(
-                config, {"targets.teacher": self.workdir / f"{language}_skipgram" / "vectors.bin"}
-            )
-        return config
+        return read_config(experiment.config, {**self.overrides, **experiment.settings, **place})
 
     def _train(self, config: Config) -> Embedder:
-        teacher = Path(config.targets.teacher)
-        if teacher.parent.parent == self.workdir and not teacher.exists():
-            # Skip-gram does not depend on the network, so a language's runs share one.
-            shared = override(config, {"workdir": teacher.parent, "targets.teacher": ""})
-            corpus, run = load_corpus(config.data, config.language), RunFolder(shared)
-            with run.claimed():
-                run.record(corpus, {})
-                numbers, meanings = learn_meanings(corpus, shared, run, Devices())
-                write_word2vec(teacher, corpus.vocabulary.words(numbers), meanings, binary=True)
+        share_stages(config)
         return Embedder(run_training(config))
 
     def _datasets(self, language: str) -> Iterator[data.Dataset]:
@@ -145,10 +134,10 @@ class Grid:
         vocabulary = load_corpus(config.data, language).vocabulary
         known = set(vocabulary.words(np.arange(len(vocabulary))))
         find = data.sample_datasets if self.is_sample else data.public_datasets
-        for task in data.PUBLIC_SETS:
+        for task in _TASKS:
             for dataset in find(task, language)[: None if task == "typos" else 1]:
                 yield dataset
-                if task == "paraphrase":
+                if task == "similarity":
                     yield data.mistyped(dataset)
                 if task == "similarity" or (task, language) == ("paraphrase", "ru"):
                     pairs = [f"{a} {b}" for a, b in zip(dataset.first, dataset.second, strict=True)]
@@ -167,9 +156,10 @@ class Grid:
         run = functools.partial(evaluate, {title: encoder}, seeds=self.seeds, common_words=words)
         for dataset in datasets:
             is_figure = (dataset.task, dataset.language) == ("paraphrase", "en")
+            is_figure &= title not in TABLES_ONLY
             if dataset.name in (SEEN, UNSEEN) or dataset.task == "word-similarity":
                 yield from run(dataset, levels=[0])
             else:
                 yield from run(dataset, levels=CURVE_LEVELS if is_figure else TABLE_LEVELS)
             if is_figure and title in ("biSRU", "no context", "raw BME"):
-                yield from run(dataset, levels=CURVE_LEVELS, kinds=OTHER_NOISE)
+                yield from run(dataset, levels=TABLE_LEVELS, kinds=OTHER_NOISE)

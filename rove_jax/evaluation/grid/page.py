@@ -1,17 +1,16 @@
 """The page that sets the grid's results beside the papers'."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from rove_jax.evaluation.data import MISTYPED
 from rove_jax.evaluation.grid.experiments import (
     EXPERIMENTS,
     OTHER_NOISE,
     SEEN,
     TABLE_LEVELS,
     UNSEEN,
-    Grid,
+    experiments_for,
 )
 from rove_jax.evaluation.plot import write_plot
 from rove_jax.evaluation.report import grouped
@@ -54,6 +53,7 @@ _PUBLISHED = {
         "en",
     ): ".624/.593/.574 .642/.563/.517 .642/.498/.481 .617/.590/.516 .627/.590/.568 .651/.621/.598",
 }
+PICTURES = ("peers", "ablations", "noise_kinds")
 _ABLATIONS = ("biSRU", "biSRU, BME only", "biSRU, M only", "no context")
 _PAPERS = ("biSRU", "papers' loss, 2018 biSRU", "papers' loss, 2016 LSTM", "untrained", "raw BME")
 
@@ -100,46 +100,66 @@ def _table(columns: list[_Column]) -> str:
     systems = dict.fromkeys(system for column in columns for system in column.cells)
     rows = [["", *(column.title for column in columns)], ["---"] * (len(columns) + 1)]
     for system in sorted(systems, key=lambda name: name.startswith("published")):
-        label = "".join(c if c.isalnum() or c in " ,:+'-" else f"&#{ord(c)};" for c in system)
+        label = "".join(c if c.isalnum() or c in " ,:+'-()./" else f"&#{ord(c)};" for c in system)
         rows.append([label, *(column.cells.get(system, "-") for column in columns)])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def write_page(path: Path, results: Mapping[str, list[Result]], grid: Grid) -> None:
-    """Writes the page, and its pictures in images/ beside it."""
-    (path.parent / "images").mkdir(parents=True, exist_ok=True)
-    curves = [r for r in results.get("en", []) if r.task == "paraphrase"]
-    default = [r for r in curves if r.noise == "character"]
-    similarity = [
-        r for r in results.get("en", []) if r.task == "similarity" and r.data not in (SEEN, UNSEEN)
-    ]
+def _coverage(results: Mapping[str, list[Result]]) -> str:
+    """A line for each language, with the networks that were trained and those that were not."""
+    lines = []
+    for language, scores in results.items():
+        systems = {result.system for result in scores}
+        titles = {name: EXPERIMENTS[name].title for name in experiments_for(language)}
+        done = [name for name, title in titles.items() if title in systems]
+        line = f"- {language}: trained {', '.join(f'`{name}`' for name in done) or 'nothing'}."
+        if missing := [f"`{name}`" for name in titles if name not in done]:
+            line += f" Not run: {', '.join(missing)}."
+        lines.append(line)
+    return "\n".join(lines)
+
+
+def _pictured(english: list[Result]) -> dict[str, list[Result]]:
+    """The results that each of `PICTURES` shows."""
+    curves = [r for r in english if r.task == "paraphrase"]
+    usual = [r for r in curves if r.noise == "character"]
+    usual += [r for r in english if r.task == "similarity" and r.data not in (SEEN, UNSEEN)]
     peers = {r.system for r in curves} - {experiment.title for experiment in EXPERIMENTS.values()}
+    return {
+        "peers": [r for r in usual if r.system in {*_PAPERS, *peers}],
+        "ablations": [r for r in usual if r.system in _ABLATIONS],
+        "noise_kinds": [r for r in curves if r.noise in OTHER_NOISE],
+    }
 
-    def picture(name: str, chosen: Iterable[Result], columns: int = 2) -> str:
-        if not (shown := list(chosen)):
-            return "Not run."
-        write_plot(path.parent / "images" / f"{name}.png", shown, columns)
-        return f"![Score against noise](images/{name}.png)"
 
-    typos = _columns(results, ["typos"])
-    settings = "".join(f" --config.{name}={value}" for name, value in grid.overrides.items())
+def picture_path(page: Path, name: str) -> Path:
+    return page.parent / "images" / f"{name}.png"
+
+
+def write_page(
+    path: Path, results: Mapping[str, list[Result]], command: str, words: int
+) -> Iterator[Path]:
+    """Writes the pictures and then the page, giving each file's path once it is written."""
     fields = {
-        "words": f"{grid.words:,}",
-        "command": f"rove grid --words {grid.words} --seeds {grid.seeds}{settings}",
+        "words": f"{words:,}",
+        "command": command,
         "hardware": describe_devices().partition("\n")[0].replace("Back end ", ""),
+        "coverage": _coverage(results),
         "table_1": _table(_columns(results, ["paraphrase"])),
         "table_2": _table(_columns(results, ["sentiment", "entailment"])),
         "meaning": _table(_columns(results, ["similarity", "word-similarity"])),
-        "typos": _table([column for column in typos if MISTYPED not in column.title]),
-        "context": _table([column for column in typos if MISTYPED in column.title]),
+        "typos": _table(_columns(results, ["typos"])),
+        "context": _table(_columns(results, ["readings"])),
         "unseen": _table(_columns(results, ["similarity", "paraphrase"], by_words=True)),
-        "figure_3": picture(
-            "peers", (r for r in default + similarity if r.system in {*_PAPERS, *peers})
-        ),
-        "figures_4_5": picture(
-            "ablations", (r for r in default + similarity if r.system in _ABLATIONS)
-        ),
-        "noise_kinds": picture("noise_kinds", (r for r in curves if r.noise in OTHER_NOISE)),
-    }
+    } | dict.fromkeys(PICTURES, "Not run.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for name, shown in _pictured(results.get("en", [])).items():
+        if shown:
+            picture = picture_path(path, name)
+            picture.parent.mkdir(exist_ok=True)
+            write_plot(picture, shown, columns=2)
+            fields[name] = f"![Score against noise]({picture.parent.name}/{picture.name})"
+            yield picture
     with replacing(path) as file:
         file.write((Path(__file__).parent / "page.md").read_text("utf-8").format(**fields).encode())
+    yield path

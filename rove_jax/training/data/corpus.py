@@ -16,14 +16,14 @@ from rove_jax.errors import RoveError
 from rove_jax.io.cache import cache_key, cached, sha256
 from rove_jax.text.batching import chunks
 from rove_jax.text.codes import bounds_of, lengths_of, ranges, to_codes, to_text
-from rove_jax.text.rules import text_rules
+from rove_jax.text.rules import TextRules, text_rules
 from rove_jax.text.tokenize import number_words, tokenize
-from rove_jax.training.data.inputs import find_sources
+from rove_jax.training.data.inputs import Source, find_sources
 
 BLOCK_WORDS = 64
 """The corpus is read in blocks of this many words, which may span lines."""
 
-_VERSION = 1  # Raise it when the tokeniser or the files below change.
+_VERSION = 1  # Raise it when the files below change.
 _STARTS_LINE = np.uint32(1 << 31)
 _MOST_HELD_OUT = 128  # blocks
 
@@ -49,9 +49,9 @@ class Vocabulary:
         return [text[start:end] for start, end in itertools.pairwise(bounds_of(lengths).tolist())]
 
     def commonest(self, limit: int, min_count: int = 1) -> np.ndarray:
-        """Word numbers by falling count. A small corpus keeps its rare words too."""
+        """Word numbers by falling count."""
         ranked = np.argsort(-self.counts, kind="stable")[:limit]
-        return ranked[: max(np.count_nonzero(self.counts >= min_count), 5000)]
+        return ranked[: np.count_nonzero(self.counts >= min_count)]
 
     def character_counts(self) -> dict[str, int]:
         numbers = self.commonest(200_000)
@@ -59,19 +59,12 @@ class Vocabulary:
         totals = np.bincount(codes, np.repeat(self.counts[numbers], lengths))
         return {chr(code): int(totals[code]) for code in np.flatnonzero(totals)}
 
-    def extended(self, words: list[str], counts: np.ndarray) -> "Vocabulary":
-        return Vocabulary(
-            np.concatenate([self.codes, to_codes("".join(words))]),
-            np.concatenate([self.lengths, lengths_of(words)]),
-            np.concatenate([self.counts, counts]),
-        )
-
 
 class Corpus:
     """The folder that `write_corpus` filled. Blocks are read in a fixed, well-mixed order."""
 
-    def __init__(self, folder: Path, files: list[dict[str, str]]) -> None:
-        self.files = files
+    def __init__(self, folder: Path, sources: list[Source]) -> None:
+        self.sources, self.files = sources, [file for source in sources for file in source.files]
         self.fingerprint: str = json.loads((folder / "corpus.json").read_text())["fingerprint"]
         self._tokens = np.asarray(np.memmap(folder / "tokens", np.uint32, "r"))
         self.vocabulary = Vocabulary(
@@ -114,7 +107,7 @@ class Corpus:
         return (tokens & ~_STARTS_LINE).astype(np.int32), starts
 
 
-def write_corpus(lines: Iterable[str], language: str, folder: Path, name: str) -> None:
+def write_corpus(lines: Iterable[str], rules: TextRules, folder: Path, name: str) -> None:
     """Tokenises into `folder`. Memory follows the number of distinct words, not of words."""
     numbers: collections.defaultdict[str, int] = collections.defaultdict(itertools.count().__next__)
     counts, digest = np.zeros(1 << 16, np.int64), hashlib.sha256()
@@ -125,7 +118,7 @@ def write_corpus(lines: Iterable[str], language: str, folder: Path, name: str) -
         tqdm(desc="Tokenising", unit=" words", unit_scale=True, delay=1, disable=None) as bar,
     ):
         for chunk in chunks(lines, 500_000):
-            words, sizes = tokenize(chunk, text_rules(language))
+            words, sizes = tokenize(chunk, rules)
             new, index = number_words(words, numbers)
             if len(numbers) > len(counts):
                 counts = np.pad(counts, (0, len(numbers)))
@@ -147,14 +140,15 @@ def write_corpus(lines: Iterable[str], language: str, folder: Path, name: str) -
     (folder / "corpus.json").write_text(json.dumps({"fingerprint": digest.hexdigest()}))
 
 
-def load_corpus(data: DataConfig, language: str) -> Corpus:
+def load_corpus(data: DataConfig, language: str, rules: TextRules | None = None) -> Corpus:
     """The corpus from the cache, which is keyed by the files' content and how they are read."""
+    rules = rules or text_rules(language)
     sources = find_sources(data, language)
     contents = [(source.reader, [file["sha256"] for file in source.files]) for source in sources]
-    key = cache_key(_VERSION, language, data.column, data.encoding, contents)
+    key = cache_key(_VERSION, rules, data.column, data.encoding, contents)
 
     def build(folder: Path) -> None:
         lines = (line for source in sources for line in source.lines())
-        write_corpus(lines, language, folder, ", ".join(data.corpus))
+        write_corpus(lines, rules, folder, ", ".join(data.corpus))
 
-    return Corpus(cached("corpora", key, build), [file for s in sources for file in s.files])
+    return Corpus(cached("corpora", key, build), sources)

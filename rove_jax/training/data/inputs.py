@@ -14,6 +14,7 @@ from rove_jax.errors import RoveError
 from rove_jax.io.cache import sha256
 from rove_jax.io.lines import file_type, find_files, read_passages
 from rove_jax.io.tables import is_table, read_column
+from rove_jax.text import languages
 
 
 class Source(NamedTuple):
@@ -23,10 +24,11 @@ class Source(NamedTuple):
 
 
 def find_sources(data: DataConfig, language: str) -> list[Source]:
-    if not data.corpus and language not in corpora.BY_LANGUAGE:
+    default = languages.language(language).corpus
+    if not data.corpus and not default:
         raise RoveError(f"There is no default corpus for {language!r}; give one with --corpus.")
     sources = []
-    for name in data.corpus or [corpora.BY_LANGUAGE[language]]:
+    for name in data.corpus or [default]:
         if data.corpus and (files := find_files(name)):
             sources += [_file(file, data) for file in files]
         else:

@@ -55,8 +55,8 @@ class Devices:
 
 
 def group_rows(rows: int) -> int:
-    """How many of a batch's rows are made together: the first divisor from 32 up, or all."""
-    return next((size for size in range(32, rows) if rows % size == 0), rows)
+    """How many of a batch's rows are made together: the first divisor from 128 up, or all."""
+    return next((size for size in range(128, rows) if rows % size == 0), rows)
 
 
 def on_any_host(*flags: bool) -> list[bool]:
@@ -64,6 +64,11 @@ def on_any_host(*flags: bool) -> list[bool]:
     if jax.process_count() == 1:
         return list(flags)
     return multihost_utils.process_allgather(np.array(flags)).any(axis=0).tolist()
+
+
+def wait_for_hosts() -> None:
+    """Returns once every host has called it."""
+    on_any_host(False)
 
 
 def describe_devices() -> str:

@@ -13,11 +13,12 @@ from typing import Any
 import jax
 import numpy as np
 from tensorboardX import SummaryWriter
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from rove_jax.config import TrainConfig
 from rove_jax.errors import RoveError
-from rove_jax.serving.overlap import map_ahead
+from rove_jax.io.overlap import map_ahead
 from rove_jax.training.engine.devices import Devices, on_any_host
 from rove_jax.training.engine.run_folder import RunFolder
 
@@ -92,7 +93,12 @@ def run_stage(stage: Stage, run: RunFolder, devices: Devices, config: TrainConfi
     state = devices.replicate(state)
     losses: collections.deque[jax.Array] = collections.deque(maxlen=_LOOK_EVERY // 2)
     saved_at = time.monotonic()
-    with _deferred_signals() as signals, _Progress(stage, done, run) as progress:
+    with (
+        _deferred_signals() as signals,
+        _Progress(stage, done, run) as progress,
+        # Idle BLAS threads spin between the sampler's small products, and slow the step.
+        threadpool_limits(1, "blas"),
+    ):
         batches = prefetched(stage.batch, range(done, stage.steps))
         for step, batch in enumerate(batches, done + 1):
             state, loss = stage.update(state, batch, step - 1)

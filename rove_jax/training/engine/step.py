@@ -1,16 +1,19 @@
-"""The network's jitted, data-parallel training step."""
+"""The jitted, data-parallel step that descends any loss, and the stage around it."""
 
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 import optax
 
 from rove_jax.config import Config
-from rove_jax.model.network import Params, assemble
-from rove_jax.training.data.batches import Examples
+from rove_jax.forward.operations import Params
 from rove_jax.training.engine.devices import Devices
-from rove_jax.training.engine.optimizers import optimizer
-from rove_jax.training.objectives import OBJECTIVES
+from rove_jax.training.engine.loop import Stage
+
+Loss = Callable[[Params, Any, Any, jax.Array], jax.Array]
+"""Of the weights that learn, the arrays that do not, a batch and a random key."""
 
 
 class State(NamedTuple):
@@ -18,20 +21,68 @@ class State(NamedTuple):
     optimizer: optax.OptState
 
 
-def make_step(config: Config, letters: int, devices: Devices) -> Any:
-    """A function of (state, examples, target table, step, learning rate) to (state, loss)."""
+class Descent(NamedTuple):
+    loss: Loss
+    params: Params
+    constants: Any
+    learning_rate: float
+    paces: Mapping[str, float] = {}  # multiples of the learning rate, by the name of a weight
+
+
+def learning_rate(step: int, steps: int, peak: float) -> float:
+    """A short warm-up, then a straight line to zero."""
+    return peak * min((step + 1) / min(100, steps / 10 + 1), 1 - step / steps)
+
+
+def optimizer(config: Config) -> optax.GradientTransformation:
+    """Without the learning rate, which the step takes as a number so that a budget can grow."""
+    clip = [optax.clip_by_global_norm(config.train.clip_norm)] if config.train.clip_norm else []
+    return optax.chain(*clip, optax.scale_by_adam(b2=0.99))
+
+
+def make_step(descent: Descent, config: Config, devices: Devices) -> Any:
+    """A function of (state, constants, batch, step, learning rate) to (state, loss)."""
 
     def update(
-        state: State, examples: Examples, table: jax.Array, step: jax.Array, rate: jax.Array
+        state: State, constants: Any, batch: Any, step: jax.Array, rate: jax.Array
     ) -> tuple[State, jax.Array]:
-        def loss(params: Params) -> jax.Array:
-            key = jax.random.fold_in(jax.random.key(config.seed), step)
-            vectors = assemble(config.model, letters, params)(examples.inputs, key)
-            return OBJECTIVES[config.train.objective](vectors, examples, table, config)
-
-        value, grads = jax.value_and_grad(loss)(state.params)
+        key = jax.random.fold_in(jax.random.key(config.seed), step)
+        value, grads = jax.value_and_grad(descent.loss)(state.params, constants, batch, key)
         directions, moments = optimizer(config).update(grads, state.optimizer)
-        params = jax.tree.map(lambda x, direction: x - rate * direction, state.params, directions)
-        return State(params, moments), value
+
+        def move(path: jax.tree_util.KeyPath, x: jax.Array, direction: jax.Array) -> jax.Array:
+            return x - rate * descent.paces.get(path[0].key, 1.0) * direction
+
+        return State(jax.tree.map_with_path(move, state.params, directions), moments), value
 
     return jax.jit(update, donate_argnums=0, out_shardings=devices.everywhere)
+
+
+def descent_stage(
+    name: str,
+    descent: Descent,
+    make_group: Callable[[int, int], Any],
+    rows: int,
+    steps: int,
+    words_a_step: int,
+    config: Config,
+    devices: Devices,
+) -> Stage:
+    """`make_group(step, number)` gives one group of a batch of `rows`; see `Devices.batch`."""
+    step_function, constants = (
+        make_step(descent, config, devices),
+        devices.replicate(descent.constants),
+    )
+
+    def update(state: State, batch: Any, step: int) -> tuple[State, jax.Array]:
+        rate = np.float32(learning_rate(step, steps, descent.learning_rate))
+        return step_function(state, constants, batch, np.int32(step), rate)
+
+    return Stage(
+        name=name,
+        steps=steps,
+        words_a_step=words_a_step,
+        initial_state=lambda: State(descent.params, optimizer(config).init(descent.params)),
+        batch=lambda step: devices.batch(lambda number: make_group(step, number), rows),
+        update=update,
+    )

@@ -1,4 +1,4 @@
-"""Skip-gram on a plain table, which learns the meaning that the network is then taught."""
+"""Skip-gram on a plain table, which gives the lexicon its meanings when there is no teacher."""
 
 import functools
 import math
@@ -11,8 +11,7 @@ import numpy as np
 from rove_jax.config import Config
 from rove_jax.training.data.corpus import BLOCK_WORDS, Corpus
 from rove_jax.training.engine.devices import Devices, group_rows
-from rove_jax.training.engine.loop import Stage, run_stage
-from rove_jax.training.engine.run_folder import RunFolder
+from rove_jax.training.engine.loop import Stage
 
 _ROW_WORDS = 64
 _ROW_NEGATIVES = 32
@@ -41,7 +40,7 @@ def _loss(
     share = positive.sum(-1, keepdims=True) * (_NEGATIVES_A_PAIR / _ROW_NEGATIVES)
     negative = jnp.where(rows.words[:, :, None] != candidates[:, None, _ROW_WORDS:], share, 0)
     sign = jnp.where(jnp.arange(candidates.shape[1]) < _ROW_WORDS, -1.0, 1.0)
-    scores = jnp.einsum("rwd,rcd->rwc", centres, contexts)
+    scores = jnp.einsum("rwd,rcd->rwc", centres, contexts, precision="highest")
     return jnp.sum(jnp.concatenate([positive, negative], axis=-1) * jax.nn.softplus(scores * sign))
 
 
@@ -115,12 +114,6 @@ def skipgram_stage(corpus: Corpus, numbers: np.ndarray, config: Config, devices:
     )
 
 
-def learn_meanings(
-    corpus: Corpus, config: Config, run: RunFolder, devices: Devices
-) -> tuple[np.ndarray, np.ndarray]:
-    """The vocabulary numbers of the commonest words, and their (words, dim) skip-gram vectors."""
-    numbers = corpus.vocabulary.commonest(config.targets.max_words, config.targets.min_count)
-    stage = skipgram_stage(corpus, numbers, config, devices)
-    centres, contexts = run_stage(stage, run, devices, config.train)
-    # Adding the context vectors brings words that occur together nearer each other.
-    return numbers, centres.vectors + contexts.vectors
+def word_vectors(state: tuple[Table, Table]) -> np.ndarray:
+    """(words, dim). Adding the context vectors brings words that occur together nearer."""
+    return np.asarray(state[0].vectors + state[1].vectors)

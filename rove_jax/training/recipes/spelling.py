@@ -1,116 +1,148 @@
-"""The spelling part of the targets: a linear code under which a misspelling stays near its word.
+"""The spelling code: a linear map of BME and n-grams that keeps a misspelling near its word."""
 
-It keeps names, numbers and the forms of one word apart, where meaning alone would not. The code is
-a projection of the network's own input, so the network can apply it to words that it never met.
-"""
-
-import functools
 import math
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 
 from rove_jax.config import Config, override
-from rove_jax.model.bme import SPARE_COLUMNS, Spellings, bme
-from rove_jax.model.ngrams import ngram_sums
-from rove_jax.serving.inference import map_words
-from rove_jax.serving.neighbors import unit
-from rove_jax.serving.packing import spell
-from rove_jax.training.data.batches import LONGEST_WORD, Examples, Sampler
-from rove_jax.training.data.corpus import BLOCK_WORDS, Corpus, Vocabulary
-from rove_jax.training.engine.devices import Devices
+from rove_jax.forward.operations import Params
+from rove_jax.forward.spelling import BAG_COLUMNS, SPARE_COLUMNS, Spellings, spell
+from rove_jax.model.operations import JaxOperations
+from rove_jax.model.products import transposed
+from rove_jax.serving.packing import fill_rows
+from rove_jax.text.alphabet import character_ids
+from rove_jax.text.codes import lengths_of, ranges, to_codes
+from rove_jax.training.data.corpus import BLOCK_WORDS, Vocabulary
+from rove_jax.training.data.noisy import LONGEST_WORD, Noise
+from rove_jax.training.engine.devices import Devices, group_rows
 from rove_jax.training.engine.loop import Stage
-from rove_jax.training.engine.step import State
-from rove_jax.training.objectives import choice_loss
+from rove_jax.training.engine.losses import mean_where, unit
+from rove_jax.training.engine.step import Descent, descent_stage
 
-_CANDIDATES = 20_000
-_MOST_PASSES = 10  # over the candidates, so that a small vocabulary is done quickly
-_LEARNING_RATE = 0.04
-_BATCHES = {"train.lone_share": 1, "train.lone_power": 0.4, "train.batch_rows": 12}
+WEIGHTS = ("input", "ngrams", "lengths")
+"""What this stage learns."""
 
-
-def _width(config: Config) -> int:
-    targets, dim = config.targets, config.model.dim
-    share = targets.spelling**2 / (1 + targets.spelling**2)
-    return min(dim, math.ceil(1.5 * dim * share))
-
-
-def _feature_weights(letters: int, config: Config) -> np.ndarray:
-    """(features, 1), for each column of BME and then for each n-gram bucket."""
-    model, targets, block = config.model, config.targets, letters + SPARE_COLUMNS
-    return np.repeat(
-        np.array([targets.begin, targets.letters, targets.end, targets.ngrams], np.float32),
-        [model.n_begin * block, block, model.n_end * block, model.ngram_buckets],
-    )[:, None]
+_MOST_PASSES = 50  # over the entries, so that a small lexicon is done quickly
+_FEWEST_STEPS = 60
+_LEARNING_RATE = 0.01
+_FIRST_SHARPNESS = 25.0
+_RARE_LETTER, _USUAL_MIX_REMOVED = 0.25, 0.3
+_RUN = 16  # words that are next to each other in some alphabetical order
+_ROW_CHARACTERS = 12 * BLOCK_WORDS
+_TIERS = (2000, 8000, 32_000, None)  # Drawing evenly from these favours common words.
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _project(config: Config, letters: int, rows: jax.Array, spellings: Spellings) -> jax.Array:
-    """(words, width) for one flat list of words, from (features, width) rows."""
-    model = config.model
-    counts = bme(spellings, letters, model.n_begin, model.n_end)
-    kernel, table = jnp.split(rows, [counts.shape[1]])
-    return counts @ kernel + (ngram_sums(spellings, table, model.ngram_sizes) if len(table) else 0)
+class Pairs(NamedTuple):
+    clean: Spellings
+    noisy: Spellings
+    word: np.ndarray  # int32 (rows, steps)
+
+
+class LoneWords:
+    """Words with a misspelling of each."""
+
+    def __init__(self, words: list[str], alphabet: str, config: Config) -> None:
+        self._vocabulary = Vocabulary(
+            to_codes("".join(words)), lengths_of(words), np.ones(len(words))
+        )
+        always = {"noise.typing": 0.8, "noise.character": 0.2, "noise.character_level": 0.3}
+        self._noise, self._ids = Noise(override(config, always), alphabet), character_ids(alphabet)
+
+    def draw(self, numbers: np.ndarray, rng: np.random.Generator) -> tuple[Spellings, Spellings]:
+        """Flat lists, clean and then noisy. A noisy word may have no letters left."""
+        clean = self._vocabulary.spell(numbers, LONGEST_WORD)
+        noisy = self._noise.lone_words(*clean, rng)
+        return (
+            Spellings(self._ids(clean[0]), clean[1].astype(np.int32)),
+            Spellings(self._ids(noisy[0]), noisy[1].astype(np.int32)),
+        )
+
+
+def choice_loss(
+    noisy: jax.Array, clean: jax.Array, word: jax.Array, sharpness: jax.Array, ops: JaxOperations
+) -> jax.Array:
+    """(words,) cross-entropies of finding each of (words, width) codes' own among the clean."""
+    noisy, clean = unit(noisy) * sharpness, unit(clean)
+    right = jnp.sum(noisy * clean, axis=-1)
+    odds = jnp.exp(ops.product(noisy, transposed(clean)) - right[:, None])
+    return jnp.log1p(jnp.where(word[:, None] != word, odds, 0).sum(axis=-1))
 
 
 def spelling_stage(
-    corpus: Corpus,
-    vocabulary: Vocabulary,
-    numbers: np.ndarray,
+    words: list[str],
     alphabet: str,
+    params: Params,
     config: Config,
     devices: Devices,
+    known_letters: int = 0,
 ) -> Stage:
-    """Teaches a random projection to find each noisy word's own among the commonest `numbers`.
+    """Teaches the code to pick each noisy word's own out of a batch. `words` are commonest first.
 
-    The stage is so short that every device does all of it.
+    A batch is made of runs of words that begin or end alike, which are the hard ones to tell
+    apart. That teaches as much as a softmax over the whole lexicon, at a small part of the work.
+    With `known_letters`, only the BME rows of the alphabet's later letters learn, so that no code
+    of a word in the known ones changes.
     """
-    numbers = numbers[np.argsort(-vocabulary.counts[numbers], kind="stable")[:_CANDIDATES]]
-    batches = override(config, _BATCHES)
-    sampler = Sampler(corpus, vocabulary, numbers, alphabet, batches)
-    words = [word[:LONGEST_WORD] for word in vocabulary.words(numbers)]
-    characters, lengths = spell(words, alphabet)
-    candidates = devices.replicate(Spellings(characters, lengths.astype(np.int32)))
-    size = batches.train.batch_rows * BLOCK_WORDS
-    steps = math.ceil(min(config.targets.spelling_words, _MOST_PASSES * len(numbers)) / size)
-    project = functools.partial(_project, config, len(alphabet))
-    weights, adam = _feature_weights(len(alphabet), config), optax.scale_by_adam()
+    rows = devices.count * math.ceil(min(config.train.batch_rows, 32) / devices.count)
+    lone, ops = LoneWords(words, alphabet, config), JaxOperations(config.model)
+    orders = [
+        np.argsort(np.array([word[::way] for word in words[:tier]], object), kind="stable")
+        for tier in _TIERS
+        for way in (1, 1, -1)
+    ]
 
-    def initial_state() -> State:
-        shape = (len(weights), _width(config))
-        rows = weights * np.random.default_rng(config.seed).standard_normal(shape, np.float32)
-        return State({"rows": rows}, adam.init(rows))
+    def group(step: int, number: int) -> Pairs:
+        rng = np.random.default_rng([config.seed, step, number])
+        size = group_rows(rows) * BLOCK_WORDS
+        drawn = (orders[i] for i in rng.integers(len(orders), size=size // _RUN))
+        runs = [
+            order.take(rng.integers(len(order)) + np.arange(_RUN), mode="wrap") for order in drawn
+        ]
+        numbers = rng.permutation(np.concatenate(runs))
+        clean, noisy = map(_in_rows, lone.draw(numbers, rng))
+        return Pairs(clean, noisy, numbers.reshape(-1, BLOCK_WORDS).astype(np.int32))
 
-    def loss(rows: jax.Array, examples: Examples, candidates: Spellings) -> jax.Array:
-        vectors = jax.vmap(project, (None, 0))(rows, examples.inputs.spellings)
-        return choice_loss(vectors, examples, project(rows, candidates), config)
+    def loss(params: Params, is_free: Params, batch: Pairs, key: jax.Array) -> jax.Array:
+        params = jax.tree.map(lambda free, x: jnp.where(free, x, ops.constant(x)), is_free, params)
+        read = jax.vmap(lambda row: spell(ops, params, config.model, len(alphabet), row).hidden)
+        clean, noisy = (read(side).reshape(batch.word.size, -1) for side in batch[:2])
+        sharpness = _FIRST_SHARPNESS * jnp.exp(jnp.minimum(params["sharpness"], 0.5))
+        losses = choice_loss(noisy, clean, jnp.ravel(batch.word), sharpness, ops)
+        return mean_where(losses, ((batch.clean.lengths > 0) & (batch.noisy.lengths > 0)).ravel())
 
-    @functools.partial(jax.jit, donate_argnums=0, out_shardings=devices.everywhere)
-    def update(
-        state: State, examples: Examples, candidates: Spellings, rate: jax.Array
-    ) -> tuple[State, jax.Array]:
-        rows = state.params["rows"]
-        value, grad = jax.value_and_grad(loss)(rows, examples, candidates)
-        direction, moments = adam.update(grad, state.optimizer)
-        return State({"rows": rows - rate * weights * direction}, moments), value
-
-    return Stage(
-        name="spelling",
-        steps=steps if config.targets.spelling else 0,
-        words_a_step=size,
-        initial_state=initial_state,
-        batch=lambda step: devices.replicate(sampler.group(step, 0)),
-        update=lambda state, batch, step: update(
-            state, batch, candidates, np.float32(_LEARNING_RATE * (1 - step / steps))
-        ),
-    )
+    learnt = {name: params[name] for name in WEIGHTS if name in params}
+    learnt["sharpness"] = np.zeros((), np.float32)
+    is_free = jax.tree.map(lambda _: np.bool_(not known_letters), learnt)
+    if known_letters:
+        column = np.arange(len(params["input"]["kernel"])) % (len(alphabet) + SPARE_COLUMNS)
+        is_free["input"]["kernel"] = ((column >= known_letters) & (column < len(alphabet)))[:, None]
+    descent = Descent(loss, learnt, is_free, _LEARNING_RATE)
+    size = rows * BLOCK_WORDS
+    enough = max(_MOST_PASSES * len(words), _FEWEST_STEPS * size)
+    steps = math.ceil(min(config.targets.spelling_words, enough) / size)
+    return descent_stage("spelling", descent, group, rows, steps, size, config, devices)
 
 
-def spelling_vectors(
-    words: list[str], rows: np.ndarray, alphabet: str, config: Config
-) -> np.ndarray:
-    """(words, width) unit vectors, from the stage's (features, width) rows."""
-    project = functools.partial(_project, config, len(alphabet), jnp.asarray(rows))
-    return unit(map_words(project, words, alphabet))
+def weighed_letters(layer: np.ndarray, bags: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+    """The layer `spelling`, with rare letters counting for more and the usual mix for less.
+
+    All long texts have the usual mix, so in full it would make them alike. A part of it stays,
+    since it tells how long a text is. `bags` are the (words, BAG_COLUMNS) bags of the lexicon.
+    """
+    counts = frequencies @ bags + 1e-12
+    usual = counts / counts.sum()
+    weights = np.maximum(BAG_COLUMNS * usual, _RARE_LETTER) ** -0.25
+    mixing = (np.eye(BAG_COLUMNS) - _USUAL_MIX_REMOVED * usual) * weights
+    return np.concatenate([layer[:-BAG_COLUMNS], mixing @ layer[-BAG_COLUMNS:]], dtype=np.float32)
+
+
+def _in_rows(words: Spellings) -> Spellings:
+    """Rows of `BLOCK_WORDS`. The few words past the end of an overfull row get a length of 0."""
+    lengths = words.lengths.reshape(-1, BLOCK_WORDS)
+    kept = lengths * (lengths.cumsum(axis=1) <= _ROW_CHARACTERS)
+    sizes = lengths.sum(axis=1)
+    characters = words.characters[ranges(sizes.cumsum() - sizes, kept.sum(axis=1))]
+    return Spellings(fill_rows(characters, kept.sum(axis=1), _ROW_CHARACTERS), kept)

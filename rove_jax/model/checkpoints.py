@@ -1,0 +1,44 @@
+"""Trees of NumPy arrays as Orbax checkpoints, which restore on any devices and without Flax."""
+
+import contextlib
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+
+
+@contextlib.contextmanager
+def _checkpointer() -> Iterator[Any]:
+    """Saves and restores in this process alone, even when it is one of several hosts."""
+
+    def drop(record: logging.LogRecord) -> bool:
+        return False
+
+    with contextlib.ExitStack() as stack:
+        # absl configures a root logger that has no handler, even as Orbax is imported.
+        logging.root.addHandler(placeholder := logging.NullHandler())
+        stack.callback(logging.root.removeHandler, placeholder)
+        import orbax.checkpoint as ocp
+
+        # Orbax warns of restoring with no target, which is safe for NumPy, and logs each failure
+        # at length before it raises it.
+        for logger in map(logging.getLogger, ("absl", "asyncio")):
+            logger.addFilter(drop)
+            stack.callback(logger.removeFilter, drop)
+        me = jax.process_index()
+        alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})
+        handler = ocp.StandardCheckpointHandler(multiprocessing_options=alone)
+        yield stack.enter_context(ocp.Checkpointer(handler, multiprocessing_options=alone))
+
+
+def save_arrays(path: Any, arrays: Any) -> None:
+    with _checkpointer() as checkpointer:
+        checkpointer.save(path, arrays)
+    # Orbax notes the absolute path in this marker; a model that is passed on should not tell it.
+    (path / "commit_success.txt").write_text("")
+
+
+def restore_arrays(path: Any) -> Any:
+    with _checkpointer() as checkpointer:
+        return checkpointer.restore(path)

@@ -1,0 +1,87 @@
+"""The JAX forms of `forward.operations`, which documents them."""
+
+from collections.abc import Callable, Mapping
+
+import jax
+import jax.numpy as jnp
+
+from rove_jax.config import ModelConfig
+from rove_jax.forward.operations import Array, Operations, Places
+from rove_jax.model.products import product
+from rove_jax.model.scan import linear_recurrence, shifted
+
+_QUERIES_AT_ONCE = 256  # Each gathers a whole list of keys.
+
+
+class JaxOperations(Operations):
+    xp = jnp
+
+    def __init__(self, config: ModelConfig) -> None:
+        self._precision, self._scan = config.precision, config.scan
+
+    def constant(self, x: Array) -> Array:
+        return jax.lax.stop_gradient(x)
+
+    def sigmoid(self, x: Array) -> Array:
+        return jax.nn.sigmoid(x)
+
+    def product(self, x: Array, kernel: Array) -> Array:
+        return product(x.astype(jnp.float32), kernel, self._precision)
+
+    def exact_product(self, x: Array, kernel: Array) -> Array:
+        return product(x, kernel, "float32")
+
+    def dots(self, vectors: Array, query: Array) -> Array:
+        return jnp.sum(vectors * query[..., None, :], axis=-1)
+
+    def gates(self, layer: Mapping[str, Array], x: Array, width: int) -> list[Array]:
+        return jnp.split(self.dense(layer, x), len(layer["bias"]) // width, axis=-1)
+
+    def shifted(self, x: Array, by: int) -> Array:
+        return shifted(x, by)
+
+    def recurrence(self, decay: Array, drive: Array, reverse: bool) -> Array:
+        return linear_recurrence(decay, drive, reverse, self._scan)
+
+    def owners(self, lengths: Array, characters: int) -> Array:
+        starts = jnp.zeros(characters, jnp.int32).at[jnp.cumsum(lengths)].add(1, mode="drop")
+        return jnp.cumsum(starts)
+
+    def scatter_add(self, columns: Array, is_set: Array, places: Places, size: int) -> Array:
+        counts = jnp.zeros((places.bounds.size - 1, size), jnp.float32)
+        return counts.at[places.word[:, None], jnp.where(is_set, columns, size)].add(1, mode="drop")
+
+    def to_dense(self, counts: Array) -> Array:
+        return counts
+
+    def sum_rows(self, table: Array, rows: Array, is_set: Array, places: Places) -> Array:
+        # Added one column at a time: XLA's CPU back end fuses that, but not a sum over an axis.
+        total = sum(
+            jnp.where(is_set[:, k, None], table.at[rows[:, k]].get(mode="clip"), 0)
+            for k in range(rows.shape[1])
+        )
+        return jax.ops.segment_sum(total, places.word, places.bounds.size - 1)
+
+    def blend(self, table: Array, rows: Array, weights: Array) -> Array:
+        return jnp.sum(table.at[rows].get(mode="clip") * weights[..., None], axis=-2)
+
+    weighted_lookup = blend
+
+    def only_where(self, wanted: Array, function: Callable[..., Array], *inputs: Array) -> Array:
+        return function(*inputs) * wanted[..., None]
+
+    def best_in_lists(
+        self, queries: Array, chosen: Array, members: Array, keys: Array, count: int
+    ) -> tuple[Array, Array]:
+        def best(pair: tuple[Array, Array]) -> tuple[Array, Array]:
+            query, listed = pair[0], members[pair[1]]
+            scores, places = jax.lax.top_k(self.dots(keys[listed], query), count)
+            return jnp.where(pair[1] >= 0, scores, -jnp.inf), listed[places]
+
+        is_fixed = isinstance(chosen.size, int)  # An exported program has symbolic sizes.
+        return jax.lax.map(
+            best, (queries, chosen), batch_size=_QUERIES_AT_ONCE if is_fixed else None
+        )
+
+    def top(self, scores: Array, count: int) -> tuple[Array, Array]:
+        return jax.lax.top_k(scores, count)
