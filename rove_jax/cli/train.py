@@ -9,6 +9,8 @@ Any setting can be given as --config.NAME=VALUE; docs/configuration.md lists the
 
 import argparse
 import contextlib
+import sys
+from typing import Any
 
 from rove_jax.cli import options
 
@@ -31,6 +33,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     hosts.add_argument("--host-index", type=int, help="this host's number, from 0")
 
 
+def _without_late_writes(unraisable: Any) -> None:
+    """Once a checkpoint has failed, each write still under way finds Orbax's event loop closed."""
+    if str(unraisable.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(unraisable)
+
+
 def run(args: argparse.Namespace) -> None:
     from rove_jax.training.config_files import read_config
 
@@ -47,6 +55,7 @@ def run(args: argparse.Namespace) -> None:
     from rove_jax.training.engine.devices import joined_hosts
     from rove_jax.training.pipeline import run_training
 
+    sys.unraisablehook = _without_late_writes
     is_shared = args.distributed or args.coordinator or args.hosts or args.host_index is not None
     hosts = joined_hosts(args.coordinator, args.hosts, args.host_index)
     with hosts if is_shared else contextlib.nullcontext():
