@@ -27,6 +27,11 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name == "sklearn":
         return importlib.import_module("rove_jax.sklearn")
+    if name == "train":
+        from rove_jax.errors import needs_extra
+
+        with needs_extra("train", "Training"):
+            importlib.import_module("rove_jax.training.api")
     if name in _HOMES:
         return getattr(importlib.import_module(f"rove_jax.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'rove_jax' has no attribute {name!r}")

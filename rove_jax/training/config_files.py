@@ -1,13 +1,14 @@
 """Finding and reading ml_collections config files."""
 
 import dataclasses
+import importlib
 import runpy
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from rove_jax.config import Config, configure
-from rove_jax.errors import RoveError
+from rove_jax.errors import RoveError, needs_extra
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the configs inside the package; a checkout has them beside it.
@@ -23,6 +24,8 @@ def read_config(source: str | Path, overrides: Mapping[str, Any] | None = None) 
     path = _BUILT_IN / f"{source}.py" if source in named_configs() else Path(source)
     if not path.is_file():
         raise RoveError(f"No config file {source}. Built in: {', '.join(named_configs())}.")
+    with needs_extra("train", "A config file"):
+        importlib.import_module("ml_collections")
     try:
         settings = runpy.run_path(str(path))["get_config"]()
     except Exception as error:
