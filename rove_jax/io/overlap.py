@@ -4,7 +4,7 @@ import collections
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -12,16 +12,6 @@ Result = TypeVar("Result")
 
 # With more, NumPy's small calls mostly wait for Python's lock.
 _THREADS = min(os.cpu_count() or 1, 4)
-
-
-def ahead(items: Iterable[Item], depth: int = 2) -> Iterator[Item]:
-    """Draws `depth` items beyond the one it yields. Drawing is what dispatches work to a device."""
-    pending: collections.deque[Item] = collections.deque()
-    for item in items:
-        pending.append(item)
-        if len(pending) > depth:
-            yield pending.popleft()
-    yield from pending
 
 
 def map_ahead(
@@ -34,8 +24,12 @@ def map_ahead(
         yield from map(function, first)
         return
     with ThreadPoolExecutor(threads) as pool:
-        futures = (pool.submit(function, item) for item in itertools.chain(first, items))
-        yield from (future.result() for future in ahead(futures, depth))
+        pending: collections.deque[Future[Result]] = collections.deque()
+        for item in itertools.chain(first, items):
+            pending.append(pool.submit(function, item))
+            if len(pending) > depth:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
 
 
 def in_threads(work: Callable[[Item], None], items: Iterable[Item]) -> None:

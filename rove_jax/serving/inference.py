@@ -28,7 +28,7 @@ class ReadWords(NamedTuple):
 class Inference:
     """Runs one model. Threads may share it."""
 
-    def __init__(self, model: SavedModel, backend: type[Backend] = Backend) -> None:
+    def __init__(self, model: SavedModel, backend: type[Backend]) -> None:
         self._model, self._backend = model, backend(model)
         repairs = Repairs(model) if model.index else None
 
