@@ -5,7 +5,6 @@ import functools
 import itertools
 import os
 import sys
-import warnings
 from collections.abc import Iterable, Iterator, Sized
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
@@ -15,6 +14,7 @@ from rove_jax.errors import RoveError, needs_extra
 from rove_jax.forward.network import Batch
 from rove_jax.serving.backend import backend_class
 from rove_jax.serving.inference import Inference, sum_runs
+from rove_jax.serving.language_check import LanguageCheck
 from rove_jax.serving.model_folder import read_model, write_model
 from rove_jax.serving.neighbors import Candidates, cosine, unit
 from rove_jax.serving.packing import round_up, spellings_of, text_rows
@@ -54,7 +54,7 @@ class Embedder:
     def __init__(self, saved: SavedModel, backend: str = "numpy") -> None:
         self.saved, self.backend = saved, backend
         self._inference = Inference(saved, backend_class(saved, backend))
-        self._has_warned = False
+        self._check_language = LanguageCheck(saved)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Embedder, (self.saved, self.backend)
@@ -118,7 +118,7 @@ class Embedder:
         if not isinstance(text, str):
             return self._encode_tokens(given)
         words, spans = tokenize_with_offsets(text, self.saved.rules)
-        self._check_script(words)
+        self._check_language(words)
         read = self._inference.read_words(Tokens(words, np.array([len(words)])))
         # Normalising may have changed a word's length, and then its parts are in proportion.
         starts, sizes = spans[read.owners, :1], np.diff(spans)[read.owners]
@@ -237,7 +237,7 @@ class Embedder:
 
     def _encode(self, texts: list[str]) -> np.ndarray:
         tokens = tokenize(texts, self.saved.rules)
-        self._check_script(tokens.words)
+        self._check_language(tokens.words)
         return self._inference.text_vectors(tokens)
 
     def _encode_tokens(self, tokens: list[str]) -> WordVectors:
@@ -247,7 +247,7 @@ class Embedder:
         else:
             whole = normalize_words(tokens, self.saved.rules)
             words, counts = list(filter(None, whole)), np.minimum(lengths_of(whole), 1)
-        self._check_script(words)
+        self._check_language(words)
         read = self._inference.read_words(Tokens(words, np.array([len(words)])))
         bounds = np.searchsorted(read.owners, bounds_of(counts))
         vectors = sum_runs(read.vectors, np.arange(len(read.vectors)), bounds)
@@ -273,23 +273,6 @@ class Embedder:
             )
         return np.atleast_2d(vectors), [], vectors.ndim == 1
 
-    def _check_script(self, words: list[str]) -> None:
-        if self._has_warned:
-            return
-        sample = "".join([word[:20] for word in words[:: len(words) // 200 + 1]])
-        foreign = sum(map(str.isalpha, sample.translate(self._without_alphabet)))
-        if foreign and 2 * foreign > sum(map(str.isalpha, sample)):
-            self._has_warned = True
-            warnings.warn(
-                f"This text is mostly outside the alphabet of the {self.language!r} model, so its "
-                "vectors reflect spelling only. Load or train a model for its language.",
-                stacklevel=2,
-            )
-
-    @functools.cached_property
-    def _without_alphabet(self) -> dict[int, None]:
-        return dict.fromkeys(map(ord, self.saved.alphabet))
-
 
 def _with_progress(
     blocks: Iterator[np.ndarray], total: int | None, delay: float
@@ -303,7 +286,7 @@ def _with_progress(
 
 
 def load(name: str | os.PathLike[str] = "en", *, backend: str = "numpy") -> Embedder:
-    """Loads a shipped model ("en", "ru" or "tr"), or the model or run folder at a path.
+    """Loads a shipped model by its language's code, or the model or run folder at a path.
 
     `backend="jax"` runs it on an accelerator.
     """
