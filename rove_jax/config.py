@@ -118,6 +118,9 @@ class TrainConfig:
     objective: Literal["targets", "window"] = "targets"
     words: int = _within(0, 0)
     batch_rows: int = _within(128, 1)
+    early_rows: int = _within(0, 0)
+    steps_a_dispatch: int = _within(0, 0, 64)
+    workers: int = _within(0, 0, 256)
     window: int = _within(8, 1)
     negatives: int = _within(256, 1)
     learning_rate: float = _within(0.005, 0)

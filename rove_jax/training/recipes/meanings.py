@@ -101,7 +101,7 @@ def text_loss(vectors: jax.Array, examples: Examples) -> jax.Array:
 def meanings_stage(lessons: Lessons, model: SavedModel, config: Config, devices: Devices) -> Stage:
     """Fits the rows and weights so that a clean text's sum has the direction of its target."""
     assert model.index is not None
-    rows = _BATCH_GROWTH * config.train.batch_rows
+    rows = _BATCH_GROWTH * (config.train.early_rows or config.train.batch_rows)
     sampler = CleanSampler(lessons, model, group_rows(rows), rows // group_rows(rows))
 
     def loss(params: Params, row: jax.Array, examples: Examples, key: jax.Array) -> jax.Array:
