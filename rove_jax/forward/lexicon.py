@@ -1,6 +1,6 @@
 """Finding a word's likely readings in the lexicon, by its spelling code."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class Found(NamedTuple):
 
 
 def unit(ops: Operations, x: Array) -> Array:
-    return x / ops.xp.sqrt(ops.xp.sum(x * x, axis=-1, keepdims=True) + 1e-12)
+    return x / ops.xp.sqrt((x * x).sum(axis=-1, keepdims=True) + 1e-12)
 
 
 def on_grid(ops: Operations, x: Array) -> Array:
@@ -55,7 +55,7 @@ def search_keys(ops: Operations, codes: Array, log_frequency: Array, config: Mod
 
 
 def search(
-    ops: Operations, lexicon: Lexicon, codes: Array, probes: Array, config: ModelConfig
+    ops: Operations, lexicon: Lexicon, lists: Any, codes: Array, probes: Array, config: ModelConfig
 ) -> Array:
     """(words, readings) entries, or -1, for (words, width) codes.
 
@@ -71,21 +71,22 @@ def search(
     chosen = xp.where(np.arange(most) < probes[:, None], chosen, -1)
     queries = xp.concatenate([queries, xp.full((codes.shape[0], 1), GRID, np.float32)], axis=-1)
     kept = min(count, lexicon.members.shape[1])
-    scores, entries = ops.best_in_lists(
-        queries.repeat(most, axis=0), chosen.reshape(-1), lexicon.members, lexicon.keys, kept
-    )
+    scores, entries = lists.best(queries, chosen, kept)
     scores, entries = scores.reshape(-1, most * kept), entries.reshape(-1, most * kept)
-    earlier = np.tri(most * kept, k=-1, dtype=bool)
+    earlier = np.arange(most * kept)[:, None] > np.arange(most * kept)
     is_repeat = ((entries[:, :, None] == entries[:, None, :]) & earlier).any(axis=-1)
     scores, places = ops.top(xp.where(is_repeat, -np.inf, scores), kept)
-    entries = xp.where(scores > -np.inf, xp.take_along_axis(entries, places, axis=1), -1)
+    entries = xp.where(scores > -np.inf, entries[xp.arange(entries.shape[0])[:, None], places], -1)
     return xp.concatenate([entries, xp.full((codes.shape[0], count - kept), -1, np.int32)], axis=1)
 
 
-def find_readings(ops: Operations, lexicon: Lexicon, config: ModelConfig, spelt: Spelt) -> Found:
+def find_readings(
+    ops: Operations, lexicon: Lexicon, lists: Any, config: ModelConfig, spelt: Spelt
+) -> Found:
     """The word's own entry if it has one, the best others, and then a placeholder.
 
-    Digits are not letters to forgive, so a word with one has no others.
+    Digits are not letters to forgive, so a word with one has no others. `lists` is what
+    `ops.lists` gives for the lexicon.
     """
     xp, codes = ops.xp, unit(ops, ops.constant(spelt.hidden))
 
@@ -99,7 +100,9 @@ def find_readings(ops: Operations, lexicon: Lexicon, config: ModelConfig, spelt:
     is_known &= cosines(own) > _SAME_WORD
     # The rivals of a word that is an entry are close to it, so they are in its nearest list.
     probes = xp.where(spelt.has_digit, 0, xp.where(is_known[..., 0], 1, config.reading.probes))
-    others = search(ops, lexicon, codes.reshape(-1, codes.shape[-1]), probes.reshape(-1), config)
+    others = search(
+        ops, lexicon, lists, codes.reshape(-1, codes.shape[-1]), probes.reshape(-1), config
+    )
     others = others.reshape(*spelt.lengths.shape, config.reading.count)
     is_missing = is_known & ~(others == own).any(axis=-1, keepdims=True)
     last = xp.where(is_missing, own, others[..., -1:])

@@ -88,7 +88,10 @@ class Network:
         return WordStates(own, self._unit_variance(encoder_input), *[nothing] * 5)
 
     def read_texts(self, words: WordStates, passage: Array) -> InContext:
-        """From (steps, rows, ...) states, of which `own` is not needed. Passage 0 is padding."""
+        """From (steps, rows, ...) states, of which `own` is not needed. Passage 0 is padding.
+
+        `encoder_input` may be `Repeats`.
+        """
         nothing = words.priors
         states = self._run("encoder", words.encoder_input, passage) if self.has_output else nothing
         return InContext(nothing, nothing, states, nothing)
@@ -116,7 +119,7 @@ class Network:
         summed = InContext(
             side_by_side(read.rows),
             side_by_side(read.weights * is_word[..., None]),
-            (read.states * is_word[..., None]).sum(axis=0),
+            self.ops.cleared(read.states, passage == 0).sum(axis=0),
             None,
         )
         return self.vectors(own, summed, is_word.sum(axis=0)[:, None])

@@ -1,14 +1,13 @@
 """The few operations that have one form for NumPy and another for JAX (`model/operations.py`)."""
 
 import functools
-import itertools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
 
-from rove_jax.io.overlap import in_threads
+from rove_jax.forward.lists import Lists, top
+from rove_jax.forward.products import Counts, small_products, sum_runs
 
 Array = Any
 """A NumPy or a JAX array."""
@@ -16,11 +15,7 @@ Array = Any
 Params = dict[str, Any]
 """Weights as nested plain dicts with string keys."""
 
-
-_FEW_ROWS = 8
-_SMALL_PRODUCT = 500_000  # multiplications
-_SCORED_AT_ONCE = 512  # queries, whose scores should stay in the processor's cache
-_FEW_LOOKUPS = 400  # For so few, building a sparse matrix costs more than it saves.
+_FEW_READINGS = 400  # Up to so many, fewer calls save more time than less arithmetic does.
 
 
 class Places(NamedTuple):
@@ -30,6 +25,27 @@ class Places(NamedTuple):
     from_start: Array
     from_end: Array
     bounds: Array  # (words + 1,)
+
+
+class Repeats(NamedTuple):
+    """Values for (steps, rows) words, held once for all the words of a kind."""
+
+    values: Array  # (kinds, ...)
+    kinds: Array  # (steps, rows)
+
+
+def distinct(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One flat position of each of the numbers, which are small, and which of those each one is.
+
+    >>> distinct(np.array([7, 2, 7]))
+    (array([1, 2]), array([1, 0, 1]))
+    """
+    flat, positions = numbers.reshape(-1), np.arange(numbers.size)
+    slots = np.empty(flat.max() + 1, np.intp)
+    slots[flat] = positions
+    examples = (slots.take(flat) == positions).nonzero()[0]
+    slots[flat[examples]] = positions[: len(examples)]
+    return examples, slots.take(numbers)
 
 
 class Operations:
@@ -50,19 +66,21 @@ class Operations:
 
     def over_readings(self, combine: Any, x: Array) -> Array:
         """(..., 1) from a short last axis, on which NumPy's own reductions are slow."""
+        if x.size <= _FEW_READINGS:
+            return combine.reduce(x, axis=-1, keepdims=True)
         return functools.reduce(combine, (x[..., k : k + 1] for k in range(x.shape[-1])))
 
     def product(self, x: Array, kernel: Array) -> Array:
         """(..., outputs) from (..., inputs) and (inputs, outputs)."""
-        if not isinstance(x, np.ndarray):  # From `scatter_add`
-            return x @ kernel
-        return _small_products(x.reshape(-1, x.shape[-1]), kernel).reshape(
+        if isinstance(x, Counts):
+            return x.times(kernel)
+        return small_products(x.reshape(-1, x.shape[-1]), kernel).reshape(
             *x.shape[:-1], kernel.shape[-1]
         )
 
     def exact_product(self, x: Array, kernel: Array) -> Array:
         """`product` in float32, whatever precision the rest uses."""
-        return _small_products(x, kernel)
+        return small_products(x, np.ascontiguousarray(kernel) if len(x) > _FEW_READINGS else kernel)
 
     def dots(self, vectors: Array, query: Array) -> Array:
         """(..., some) products of (..., some, width) vectors with a (..., width) query."""
@@ -76,9 +94,25 @@ class Operations:
     def gates(self, layer: Mapping[str, Array], x: Array, width: int) -> list[Array]:
         """A dense layer's output in parts of `width`. Each is contiguous, which NumPy needs."""
         kernels = layer["kernel"].reshape(x.shape[-1], -1, width).swapaxes(0, 1)
-        parts = _small_products(x.reshape(-1, x.shape[-1]), kernels)
+        parts = small_products(x.reshape(-1, x.shape[-1]), kernels)
         parts += layer["bias"].reshape(-1, 1, width)
         return list(parts.reshape(-1, *x.shape[:-1], width))
+
+    def once_each(self, kinds: Array, function: Callable[..., Array], *inputs: Array) -> Array:
+        """`function` of (steps, rows, ...) inputs, in a form that only an encoder takes.
+
+        Words with the same one of (steps, rows) `kinds` have the same inputs. None says nothing.
+        """
+        if kinds is None:
+            return function(*inputs)
+        examples, kinds = distinct(kinds)
+        chosen = (x.reshape(-1, x.shape[-1]).take(examples, axis=0) for x in inputs)
+        return Repeats(function(*chosen), kinds)
+
+    def cleared(self, x: Array, where: Array) -> Array:
+        """(..., width) `x` with zeros at (...) places. `x` may be overwritten."""
+        x[where] = 0
+        return x
 
     def shifted(self, x: Array, by: int) -> Array:
         """x[t - by] along the first axis, with zeros past the ends. `by` is not 0."""
@@ -105,16 +139,15 @@ class Operations:
 
     def scatter_add(self, columns: Array, is_set: Array, places: Places, size: int) -> Array:
         """(words, size) counts of the (characters, some) columns that are set, for `product`."""
-        parts = (is_set.ravel(), (columns * is_set).ravel(), places.bounds * columns.shape[1])
-        return scipy.sparse.csr_array(parts, (len(places.bounds) - 1, size), np.float32)
+        return Counts(columns.ravel(), is_set.ravel(), places.bounds * columns.shape[1], size)
 
     def to_dense(self, counts: Array) -> Array:
         """What `scatter_add` returned, as a plain array."""
-        return counts.toarray()
+        return counts.dense()
 
     def sum_rows(self, table: Array, rows: Array, is_set: Array, places: Places) -> Array:
         """(words, width) sums of the (characters, some) rows of a table that are set."""
-        return self.scatter_add(rows, is_set, places, len(table)) @ table
+        return self.scatter_add(rows, is_set, places, len(table)).times(table)
 
     def blend(self, table: Array, rows: Array, weights: Array) -> Array:
         """(..., width) sums of (..., some) rows of a table, each with its weight."""
@@ -131,72 +164,20 @@ class Operations:
 
     def weighted_lookup(self, table: Array, rows: Array, weights: Array) -> Array:
         """`blend`, quicker where most weights are zero."""
-        if rows.size <= _FEW_LOOKUPS:
+        if rows.size <= _FEW_READINGS:
             return self.blend(table, rows, weights)
         used = np.flatnonzero(weights != 0)
         bounds = used.searchsorted(np.arange(0, rows.size + 1, rows.shape[-1]))
-        sums = self.sum_runs(table, rows.ravel()[used], weights.ravel()[used], bounds)
+        sums = sum_runs(table, rows.ravel()[used], weights.ravel()[used], bounds)
         return sums.reshape(*rows.shape[:-1], table.shape[1])
 
-    def sum_runs(self, table: Array, rows: Array, weights: Array, bounds: Array) -> Array:
-        """NumPy only: (runs, width) weighted sums of a table's rows, between (runs + 1,) bounds."""
-        return (
-            scipy.sparse.csr_array((weights, rows, bounds), (len(bounds) - 1, len(table))) @ table
-        )
-
-    def best_in_lists(
-        self, queries: Array, chosen: Array, members: Array, keys: Array, count: int
-    ) -> tuple[Array, Array]:
-        """The (queries, count) best products with keys, and those keys' numbers.
-
-        Each of (queries, width) looks only at its `chosen` row of (lists, some) `members`. One
-        that has chosen -1 gets products of minus infinity.
-        """
-        order = chosen.argsort(kind="stable")[np.count_nonzero(chosen < 0) :]
-        queries, lists = queries[order], chosen[order]
-        best = np.full((len(chosen), count), -np.inf, np.float32)
-        places = np.zeros((len(chosen), count), np.int32)
-
-        def search(first: int) -> None:
-            part = slice(first, first + _SCORED_AT_ONCE)
-            asked, numbers = queries[part], lists[part]
-            scores = np.empty((len(asked), members.shape[1]), np.float32)
-            edges = [0, *(np.flatnonzero(numbers[1:] != numbers[:-1]) + 1).tolist(), len(numbers)]
-            for start, end in itertools.pairwise(edges):
-                listed = keys.take(members[numbers[start]], axis=0).astype(np.float32)
-                scores[start:end] = _small_products(listed, asked[start:end].T).T
-            best[order[part]], places[order[part]] = self.top(scores, count)
-
-        in_threads(search, range(0, len(order), _SCORED_AT_ONCE))
-        return best, members[chosen[:, None], places]
+    def lists(self, members: Array, keys: Array) -> Any:
+        """What searches (lists, some) entries by their (entries, width) keys: see `Lists`."""
+        return Lists(members, keys)
 
     def top(self, scores: Array, count: int) -> tuple[Array, Array]:
         """The (rows, count) highest scores and their places. `scores` may be overwritten."""
-        best = np.empty((len(scores), count), scores.dtype)
-        places = np.empty((len(scores), count), np.int32)
-        rows = np.arange(len(scores))
-        for rank in range(count):
-            places[:, rank] = place = scores.argmax(axis=1)
-            best[:, rank] = scores[rows, place]
-            scores[rows, place] = -np.inf
-        return best, places
-
-
-def _small_products(x: np.ndarray, kernel: np.ndarray) -> np.ndarray:
-    """(rows, inputs) @ (..., inputs, outputs), a few rows at a time.
-
-    BLAS keeps a small product on the calling thread. After a large one its own threads spin for a
-    while, and take the cores from ours.
-    """
-    rows = _SMALL_PRODUCT // max(kernel.shape[-2] * kernel.shape[-1], 1)
-    if not _FEW_ROWS <= rows < len(x):
-        return x @ kernel
-    whole = len(x) - len(x) % rows
-    result = np.empty((*kernel.shape[:-2], len(x), kernel.shape[-1]), np.float32)
-    stacks = result[..., :whole, :].reshape(*kernel.shape[:-2], -1, rows, kernel.shape[-1])
-    np.matmul(x[:whole].reshape(-1, rows, x.shape[1]), kernel[..., None, :, :], out=stacks)
-    np.matmul(x[whole:], kernel, out=result[..., whole:, :])
-    return result
+        return top(scores, count)
 
 
 NUMPY = Operations()

@@ -7,9 +7,9 @@ import numpy as np
 from rove_jax.config import ModelConfig
 from rove_jax.forward.lexicon import GRID, Found, Lexicon, find_readings, unit
 from rove_jax.forward.network import InContext, Network, RunEncoder, WordStates
-from rove_jax.forward.operations import Array, Operations, Params
+from rove_jax.forward.operations import Array, Operations, Params, Repeats
 from rove_jax.forward.spelling import Spelt, mix
-from rove_jax.forward.sru import joined
+from rove_jax.forward.sru import is_cut, joined
 
 EVIDENCE = {
     "distance": (-3.0, -2.0),
@@ -36,6 +36,14 @@ def softmax(ops: Operations, logits: Array) -> Array:
     return odds / ops.over_readings(ops.xp.add, odds)
 
 
+def _kinds(words: WordStates, is_open: Array) -> Array:
+    """(steps, rows) kinds once context has chosen, if they were known: open words all differ."""
+    if not isinstance(words.encoder_input, Repeats):
+        return None
+    values, kinds = words.encoder_input
+    return np.where(is_open, len(values) + np.arange(kinds.size).reshape(kinds.shape), kinds)
+
+
 class LexiconNetwork(Network):
     """A vector is the meaning of the word's readings, with a share for its spelling."""
 
@@ -49,10 +57,10 @@ class LexiconNetwork(Network):
         lexicon: Lexicon,
     ) -> None:
         super().__init__(ops, config, letters, params, run)
-        self.lexicon = lexicon
+        self.lexicon, self._lists = lexicon, ops.lists(lexicon.members, lexicon.keys)
 
     def find_readings(self, spelt: Spelt) -> Found:
-        return find_readings(self.ops, self.lexicon, self.config, spelt)
+        return find_readings(self.ops, self.lexicon, self._lists, self.config, spelt)
 
     def read_words(self, spelt: Spelt) -> WordStates:
         words = self.weigh(self.find_readings(spelt))
@@ -88,18 +96,21 @@ class LexiconNetwork(Network):
     def read_texts(self, words: WordStates, passage: Array) -> InContext:
         ops, logits = self.ops, words.priors
         if self.has_output:
-            logits = logits + self._choose(words, passage)
+            is_open = self._is_open(words) & (passage > 0)
+            logits = logits + self._choose(words, passage, is_open)
         shares = softmax(ops, logits)
         # Dropping unlikely readings spares most words all but one lookup.
         shares *= shares > self.config.reading.negligible
         weights = (shares + shares[..., -1:] * words.kinship) * self._weights[words.entries]
         states = logits[..., :0]
         if self.has_output:
-            chosen = ops.weighted_lookup(self._traits, words.entries, shares)
+            traits = functools.partial(ops.weighted_lookup, self._traits)
+            chosen = ops.once_each(_kinds(words, is_open), traits, words.entries, shares)
             # A word alone has nothing to be composed with, and keeps the lexicon's meaning.
-            has_neighbor = ops.xp.maximum(joined(ops, passage, 1), joined(ops, passage, -1))
-            states = self._run("encoder", chosen, passage) * has_neighbor
-            weights *= 2 * ops.sigmoid(ops.dense(self.params["emphasis"], states) * has_neighbor)
+            is_alone = is_cut(ops, passage, 1) & is_cut(ops, passage, -1)
+            states = ops.cleared(self._run("encoder", chosen, passage), is_alone)
+            emphasis = ops.cleared(ops.dense(self.params["emphasis"], states), is_alone)
+            weights *= 2 * ops.sigmoid(emphasis)
         return InContext(self.lexicon.row[words.entries], weights, states, logits)
 
     def meanings(self, read: InContext) -> Array:
@@ -115,19 +126,23 @@ class LexiconNetwork(Network):
         meanings += spelling[..., :width]
         return self.ops.xp.concatenate([meanings, spelling[..., width:]], axis=-1)
 
-    def _choose(self, words: WordStates, passage: Array) -> Array:
+    def _is_open(self, words: WordStates) -> Array:
+        """bool (...): whether context has a say. It has none for a word that is plainly itself."""
+        ops, xp = self.ops, self.ops.xp
+        others = xp.where(words.is_own, _IMPOSSIBLE, words.priors)
+        lead = ops.over_readings(xp.maximum, words.priors) - ops.over_readings(xp.maximum, others)
+        return lead[..., 0] < self.config.reading.settled
+
+    def _choose(self, words: WordStates, passage: Array, is_open: Array) -> Array:
         """(steps, rows, readings) logits, from the states before and after each word.
 
         The word's own state is left out, since it would only repeat what the priors say.
         """
-        ops, xp = self.ops, self.ops.xp
+        ops = self.ops
         states = self._run("chooser", words.encoder_input, passage)
         half = states.shape[-1] // 2
         before = ops.shifted(states[..., :half], 1), joined(ops, passage, 1)
         after = ops.shifted(states[..., half:], -1), joined(ops, passage, -1)
-        others = xp.where(words.is_own, _IMPOSSIBLE, words.priors)
-        lead = ops.over_readings(xp.maximum, words.priors) - ops.over_readings(xp.maximum, others)
-        is_open = (lead[..., 0] < self.config.reading.settled) & (passage > 0)
         return ops.only_where(is_open, self._logits, *before, *after, words.entries, words.is_own)
 
     def _logits(

@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping
 
-import numpy as np
+from rove_jax.forward.operations import Array, Operations, Params, Repeats
 
-from rove_jax.forward.operations import Array, Operations, Params
+
+def is_cut(ops: Operations, passage: Array, by: int) -> Array:
+    """bool (steps, rows): whether position t - by is outside the passage that t is in."""
+    return ops.shifted(passage, by) != passage
 
 
 def joined(ops: Operations, passage: Array, by: int) -> Array:
-    """(steps, rows, 1): 1 where position t - by is in the same passage as t, otherwise 0."""
-    return (ops.shifted(passage, by) == passage)[..., None].astype(np.float32)
+    """(steps, rows, 1): 0 where `is_cut`, otherwise 1."""
+    return (~is_cut(ops, passage, by))[..., None].astype("float32")
 
 
 def sru(
@@ -20,12 +23,15 @@ def sru(
     c[t] = f * c[t - 1] + (1 - f) * Wx, and h = r * tanh(c) + (1 - r) * x. In a bidirectional layer
     each direction passes on its own half of x; other widths have a fourth gate, a projection.
     """
+    x, kinds = x if isinstance(x, Repeats) else (x, None)
     wx, f, r, *projected = ops.gates(gates, x, width)
     f, r = ops.sigmoid(f), ops.sigmoid(r)
     wx *= 1 - f
-    f *= joined(ops, passage, -1 if reverse else 1)
-    h = ops.xp.tanh(ops.recurrence(f, wx, reverse))
     highway = projected[0] if projected else x[..., -width:] if reverse else x[..., :width]
+    if kinds is not None:  # So far nothing depends on a word's neighbours.
+        wx, f, r, highway = (part.take(kinds, axis=0) for part in (wx, f, r, highway))
+    f = ops.cleared(f, is_cut(ops, passage, -1 if reverse else 1))
+    h = ops.xp.tanh(ops.recurrence(f, wx, reverse))
     h -= highway
     h *= r
     h += highway

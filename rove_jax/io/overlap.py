@@ -3,7 +3,7 @@
 import collections
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -32,7 +32,18 @@ def map_ahead(
         yield from (future.result() for future in pending)
 
 
+def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """The threads end with the call, so none is lost to a `fork`."""
+    return list(map_ahead(function, items, _THREADS, depth=2 * _THREADS))
+
+
 def in_threads(work: Callable[[Item], None], items: Iterable[Item]) -> None:
-    """Does the work for every item. The threads end with the call, so none is lost to a `fork`."""
-    for _ in map_ahead(work, items, _THREADS, depth=2 * _THREADS):
-        pass
+    """Does the work for every item."""
+    map_in_threads(work, items)
+
+
+def even_parts(items: Sequence[Item], most: int, least: int) -> list[Sequence[Item]]:
+    """Parts of `least` to `most` items and then the rest, as many for each thread if possible."""
+    count = -(-len(items) // (most * _THREADS)) * _THREADS
+    size = min(max(-(-len(items) // max(count, 1)), least), most)
+    return [items[start : start + size] for start in range(0, len(items), size)]

@@ -43,27 +43,21 @@ def _padded(x: np.ndarray, *sizes: int) -> np.ndarray:
     return result
 
 
-class JaxBackend(Backend):
-    """Products are in float32, so that the vectors are NumPy's within rounding."""
+class JaxEncoderBackend(Backend):
+    """Reads texts with JAX and words with NumPy, which on a CPU is far quicker at that.
+
+    Products are in float32, so that the vectors are NumPy's within rounding.
+    """
 
     def __init__(self, model: SavedModel) -> None:
         config = dataclasses.replace(model.config, precision="float32")
-        self._model = model
+        super().__init__(model)
+        self.takes_repeats = False
         self._network = config, len(model.alphabet), jax.device_put((model.params, model.lexicon))
-        is_cpu = jax.default_backend() == "cpu"
-        self.words_at_once, self._block_words = (1024, 4096) if is_cpu else (16_384, 65_536)
+        self._block_words = 4096 if jax.default_backend() == "cpu" else 65_536
 
     def rows_for(self, steps: int) -> int:
         return self._block_words // self._room(steps)
-
-    def read_words(self, words: Sequence[str]) -> WordStates:
-        characters, lengths = spellings_of(words, self._model.alphabet, self._model.config)
-        size = _FEW_WORDS if len(words) <= _FEW_WORDS else self.words_at_once
-        room = round_up(len(characters), size * CHARACTERS_A_WORD, factor=4)
-        states = _read_words(
-            *self._network, Spellings(_padded(characters, room), _padded(lengths, size))
-        )
-        return WordStates(*(np.asarray(x)[: len(words)] for x in states))
 
     def read_block(
         self, words: WordStates, is_word: np.ndarray, pooled: bool
@@ -81,3 +75,20 @@ class JaxBackend(Backend):
     @staticmethod
     def _room(steps: int) -> int:
         return round_up(steps, 16)
+
+
+class JaxBackend(JaxEncoderBackend):
+    """Reads words with JAX too."""
+
+    def __init__(self, model: SavedModel) -> None:
+        super().__init__(model)
+        self.words_at_once = 1024 if jax.default_backend() == "cpu" else 16_384
+
+    def read_words(self, words: Sequence[str]) -> WordStates:
+        characters, lengths = spellings_of(words, self._model.alphabet, self._model.config)
+        size = _FEW_WORDS if len(words) <= _FEW_WORDS else self.words_at_once
+        room = round_up(len(characters), size * CHARACTERS_A_WORD, factor=4)
+        states = _read_words(
+            *self._network, Spellings(_padded(characters, room), _padded(lengths, size))
+        )
+        return WordStates(*(np.asarray(x)[: len(words)] for x in states))

@@ -1,6 +1,7 @@
 """The JAX forms of `forward.operations`, which documents them."""
 
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +12,22 @@ from rove_jax.model.products import product
 from rove_jax.model.scan import linear_recurrence, shifted
 
 _QUERIES_AT_ONCE = 256  # Each gathers a whole list of keys.
+
+
+class _Lists(NamedTuple):
+    members: Array
+    keys: Array
+
+    def best(self, queries: Array, chosen: Array, count: int) -> tuple[Array, Array]:
+        def best(pair: tuple[Array, Array]) -> tuple[Array, Array]:
+            query, listed = pair[0], self.members[pair[1]]
+            scores, places = jax.lax.top_k(jnp.sum(self.keys[listed] * query, axis=-1), count)
+            return jnp.where(pair[1] >= 0, scores, -jnp.inf), listed[places]
+
+        is_fixed = isinstance(chosen.size, int)  # An exported program has symbolic sizes.
+        pairs = queries.repeat(chosen.shape[1], axis=0), chosen.reshape(-1)
+        found = jax.lax.map(best, pairs, batch_size=_QUERIES_AT_ONCE if is_fixed else None)
+        return found[0].reshape(*chosen.shape, count), found[1].reshape(*chosen.shape, count)
 
 
 class JaxOperations(Operations):
@@ -36,6 +53,12 @@ class JaxOperations(Operations):
 
     def gates(self, layer: Mapping[str, Array], x: Array, width: int) -> list[Array]:
         return jnp.split(self.dense(layer, x), len(layer["bias"]) // width, axis=-1)
+
+    def once_each(self, kinds: Array, function: Callable[..., Array], *inputs: Array) -> Array:
+        return function(*inputs)
+
+    def cleared(self, x: Array, where: Array) -> Array:
+        return x * (~where[..., None]).astype(x.dtype)
 
     def shifted(self, x: Array, by: int) -> Array:
         return shifted(x, by)
@@ -70,18 +93,8 @@ class JaxOperations(Operations):
     def only_where(self, wanted: Array, function: Callable[..., Array], *inputs: Array) -> Array:
         return function(*inputs) * wanted[..., None]
 
-    def best_in_lists(
-        self, queries: Array, chosen: Array, members: Array, keys: Array, count: int
-    ) -> tuple[Array, Array]:
-        def best(pair: tuple[Array, Array]) -> tuple[Array, Array]:
-            query, listed = pair[0], members[pair[1]]
-            scores, places = jax.lax.top_k(self.dots(keys[listed], query), count)
-            return jnp.where(pair[1] >= 0, scores, -jnp.inf), listed[places]
-
-        is_fixed = isinstance(chosen.size, int)  # An exported program has symbolic sizes.
-        return jax.lax.map(
-            best, (queries, chosen), batch_size=_QUERIES_AT_ONCE if is_fixed else None
-        )
+    def lists(self, members: Array, keys: Array) -> "_Lists":
+        return _Lists(members, keys)
 
     def top(self, scores: Array, count: int) -> tuple[Array, Array]:
         return jax.lax.top_k(scores, count)

@@ -13,8 +13,8 @@ from rove_jax.serving.packing import spellings_of
 from rove_jax.serving.saved import SavedModel
 
 _NUMPY_ENCODERS = ("bisru", "sru", "none")
-# A block's arrays should stay in the processor's cache.
-_BLOCK_WORDS = 4096
+# Smaller blocks fit the processor's cache better, but their threads wait more for Python's lock.
+_BLOCK_WORDS = 12_000
 
 
 class Backend:
@@ -22,6 +22,7 @@ class Backend:
     """The most that `read_words` is given."""
 
     def __init__(self, model: SavedModel) -> None:
+        self.takes_repeats = model.config.encoder != "none"
         self._model, self.network = model, numpy_network(model)
 
     def rows_for(self, steps: int) -> int:
@@ -53,13 +54,13 @@ def numpy_network(model: SavedModel) -> Network:
 
 
 def backend_class(model: SavedModel, name: str) -> type[Backend]:
-    """The papers' LSTM and CNN encoders always run on JAX."""
+    """The papers' LSTM and CNN encoders always run on JAX, though their words need not."""
     if name not in ("numpy", "jax"):
         raise RoveError(f"backend is numpy or jax, but got {name!r}.")
     if name == "numpy" and model.config.encoder in _NUMPY_ENCODERS:
         return Backend
     what = "The JAX back end" if name == "jax" else f"The encoder {model.config.encoder}"
     with needs_extra("train", what):
-        from rove_jax.model.backend import JaxBackend
+        from rove_jax.model.backend import JaxBackend, JaxEncoderBackend
 
-    return JaxBackend
+    return JaxBackend if name == "jax" else JaxEncoderBackend

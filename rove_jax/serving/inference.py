@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rove_jax.forward import products
 from rove_jax.forward.lexicon import PLACEHOLDERS
 from rove_jax.forward.network import WordStates
-from rove_jax.forward.operations import NUMPY
+from rove_jax.forward.operations import NUMPY, Repeats, distinct
 from rove_jax.io.overlap import in_threads
 from rove_jax.serving.backend import Backend
 from rove_jax.serving.packing import Block, blocks, passage_lengths
@@ -16,6 +17,8 @@ from rove_jax.serving.saved import SavedModel
 from rove_jax.serving.word_cache import Pieces, WordCaches
 from rove_jax.text.codes import bounds_of, lengths_of
 from rove_jax.text.tokenize import Tokens
+
+_FEW_WORDS = 256
 
 
 class ReadWords(NamedTuple):
@@ -62,7 +65,7 @@ class Inference:
 
         def read(block: Block) -> None:
             rows, is_word = found.rows[block.positions], block.is_word
-            words = _gather(found.table, rows, found.table.own.take(rows, axis=0))
+            words = self._gather(found.table, rows, found.table.own.take(rows, axis=0))
             in_context, logits = self._backend.read_block(words, is_word, pooled=False)
             vectors[block.positions[is_word]] = in_context[is_word]
             if self._model.index:
@@ -85,7 +88,7 @@ class Inference:
         def read(block: Block) -> None:
             rows, is_word = found.rows[block.positions], block.is_word
             own = NUMPY.weighted_lookup(found.table.own, rows.T, is_word.T.astype(np.float32))
-            words = _gather(found.table, rows, own)
+            words = self._gather(found.table, rows, own)
             sums[block.passages] = self._backend.read_block(words, is_word, pooled=True)[0]
 
         in_threads(read, blocks(lengths, self._backend.rows_for))
@@ -94,12 +97,17 @@ class Inference:
         sums /= np.maximum(counts, 1).astype(np.float32)[:, None]
         return sums
 
+    def _gather(self, table: WordStates, rows: np.ndarray, own: np.ndarray) -> WordStates:
+        """The states of (steps, rows) words. In running text most repeat one another."""
+        rest = (column.take(rows, axis=0) for column in table[2:-1])
+        if self._backend.takes_repeats and rows.size > _FEW_WORDS:
+            examples, kinds = distinct(rows)
+            inputs = Repeats(table.encoder_input.take(rows.take(examples), axis=0), kinds)
+        else:
+            inputs = table.encoder_input.take(rows, axis=0)
+        return WordStates._make([own, inputs, *rest, None])
+
 
 def sum_runs(vectors: np.ndarray, index: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     """(runs, dim) sums of vectors[index] between (runs + 1,) bounds, without gathering them."""
-    return NUMPY.sum_runs(vectors, index, np.ones(len(index), np.float32), bounds)
-
-
-def _gather(table: WordStates, rows: np.ndarray, own: np.ndarray) -> WordStates:
-    rest = (column.take(rows, axis=0) for column in table[1:-1])
-    return WordStates._make([own, *rest, None])
+    return products.sum_runs(vectors, index, np.ones(len(index), np.float32), bounds)

@@ -13,10 +13,11 @@ from rove_jax.config import RUN_TIME, ModelConfig, flatten
 from rove_jax.forward.lexicon import PLACEHOLDERS, Lexicon, search_keys, unit
 from rove_jax.forward.operations import NUMPY, Params
 from rove_jax.forward.spelling import Spelt, spell
+from rove_jax.io.overlap import map_in_threads
 from rove_jax.serving.packing import spellings_of
 from rove_jax.text.rules import TextRules
 
-_WORDS_AT_ONCE = 2048
+_WORDS_AT_ONCE = 4096
 
 
 class Index(NamedTuple):
@@ -49,15 +50,16 @@ class SavedModel:
     def lexicon(self) -> Lexicon | None:
         if self.index is None:
             return None
-        parts = []
-        # In parts, since touching fresh memory is much of the time that loading takes.
-        for start in range(0, len(self.words), _WORDS_AT_ONCE):
+        logs = self.index.log_frequency
+
+        def read(start: int) -> tuple[np.ndarray, ...]:
             part = slice(start, start + _WORDS_AT_ONCE)
             spelt = spell_words(self.params, self.config, self.alphabet, self.words[part])
-            codes, logs = unit(NUMPY, spelt.hidden), self.index.log_frequency[part]
-            parts.append(
-                (search_keys(NUMPY, codes, logs, self.config), spelt.lengths, spelt.hashes)
-            )
+            keys = search_keys(NUMPY, unit(NUMPY, spelt.hidden), logs[part], self.config)
+            return keys, spelt.lengths, spelt.hashes
+
+        # In parts, since touching fresh memory is much of the time that loading takes.
+        parts = map_in_threads(read, range(0, len(self.words), _WORDS_AT_ONCE))
         keys, lengths, hashes = map(np.concatenate, zip(*parts, strict=True))
         keys[: len(PLACEHOLDERS)] = 0
         by_hash = hashes.argsort(kind="stable").astype(np.int32)

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rove_jax.io.overlap import even_parts, map_in_threads
 from rove_jax.serving.repairs import Piece
 from rove_jax.text.codes import bounds_of
 from rove_jax.text.tokenize import number_words
 
 _MOST_BYTES = 80_000_000
 _BYTES_A_CHARACTER = 4
+_FEW_WORDS = 512  # Fewer are not worth a thread.
 _IDLE_CACHES = 4  # With more threads than this at once, some start from an empty cache.
 
 Read = Callable[[Sequence[str]], Any]
@@ -62,6 +64,7 @@ class WordCache:
         self._table: Any = None
         self._is_replaced = np.zeros(0, bool)
         self._replacements: dict[int, list[Piece]] = {}
+        self._calls = np.zeros(0, np.int32)  # that each word has stood in
         self._bytes = 0
 
     @property
@@ -84,23 +87,39 @@ class WordCache:
             self._table, rows, dict(zip(positions.tolist(), replacements, strict=True)), sizes
         )
 
+    def thinned(self) -> "WordCache":
+        """A new cache with the quarter of the words that the most calls have needed."""
+        calls, words = self._calls[: len(self._rows)], list(self._rows)
+        kept = (-calls).argsort(kind="stable")[: min(len(words) // 4, np.count_nonzero(calls > 1))]
+        fresh = WordCache(self._read, self._repair, self._words_at_once)
+        if len(kept):
+            new = number_words([words[row] for row in kept.tolist()], fresh._rows)[0]
+            found = np.flatnonzero(self._is_replaced[kept]).tolist()
+            states = type(self._table)(*(column[kept] for column in self._table))
+            fresh._store(0, new, states, {at: self._replacements[kept[at]] for at in found})
+        return fresh
+
     def _add(self, words: Sequence[str]) -> np.ndarray:
         """The (words,) rows, after reading the words that have none."""
         new, rows = number_words(words, self._rows)
         first = len(self._rows) - len(new)
-        for start in range(0, len(new), self._words_at_once):
-            part = new[start : start + self._words_at_once]
-            self._store(first + start, part, self._read(part))
+        parts = even_parts(new, self._words_at_once, _FEW_WORDS)
+        for part, states in zip(parts, map_in_threads(self._read, parts), strict=True):
+            self._store(first, part, states, self._repair(part, states) if self._repair else {})
+            first += len(part)
+        self._calls[rows] += 1
         return rows
 
-    def _store(self, first: int, words: list[str], states: Any) -> None:
+    def _store(
+        self, first: int, words: Sequence[str], states: Any, replaced: dict[int, list[Piece]]
+    ) -> None:
         if len(self._rows) > len(self._is_replaced):
             self._grow(first, states)
         for column, values in zip(self._table, states, strict=True):
             column[first : first + len(words)] = values
             self._bytes += values.nbytes
         self._bytes += _BYTES_A_CHARACTER * sum(map(len, words))
-        for position, pieces in (self._repair(words, states) if self._repair else {}).items():
+        for position, pieces in replaced.items():
             self._replacements[first + position] = pieces
             self._is_replaced[first + position] = True
 
@@ -114,6 +133,7 @@ class WordCache:
             new[:used] = old[:used]
         self._table = table
         self._is_replaced = np.pad(self._is_replaced, (0, size - len(self._is_replaced)))
+        self._calls = np.pad(self._calls, (0, size - len(self._calls)))
 
 
 class WordCaches:
@@ -129,7 +149,6 @@ class WordCaches:
         except IndexError:
             cache = WordCache(*self._settings)
         pieces = cache.look_up(words)
-        # One that failed half way, or is full, is dropped, and common words soon fill another.
-        if not cache.is_full:
-            self._idle.append(cache)
+        # One that failed half way is not handed back.
+        self._idle.append(cache.thinned() if cache.is_full else cache)
         return pieces
