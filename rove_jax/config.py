@@ -188,6 +188,12 @@ BY_LANGUAGE = (
     "model.unplaced",
     "model.numbers",
     "model.letters",
+    "targets.max_words",
+    "targets.max_rows",
+    "targets.max_cues",
+    "targets.whitening",
+    "targets.spelling_words",
+    "targets.meaning_passes",
     "noise.diacritics",
 )
 """The settings whose default a language's file may change."""

@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rove_jax import RoveError, add_noise
+from rove_jax.text.codes import to_codes, to_text
 from rove_jax.text.noise import KINDS
+from rove_jax.text.substitutions import neighbouring_keys
 
 TEXTS = ["letters appear within every sentence"] * 2000
 
@@ -47,6 +49,14 @@ def test_per_word_rates(kind, expected):
         ("ru", "учится", {"учиться", "учица", "учется"}),
         ("tr", "geliyor", {"geliyo", "gelior"}),
         ("de", "kommen", {"komen"}),
+        ("de", "nämlich", {"nähmlich", "nemlich", "naemlich"}),
+        ("es", "haber", {"aber", "haver"}),
+        ("fr", "appeler", {"apeler", "appeller", "appelé"}),
+        ("pt", "exceção", {"excessão", "eceção", "exceçao"}),
+        ("el", "θάλασσα", {"θάλασα", "θαλασσα", "θάλλασσα"}),
+        ("uk", "знання", {"знаня", "зняння"}),
+        ("hi", "किसी", {"कीसी", "किसि", "कसी"}),
+        ("ar", "تطبيق", {"تتبيق", "ططبيق"}),
     ],
 )
 def test_spelling_noise_makes_known_misspellings_and_always_changes_the_word(language, word, known):
@@ -93,6 +103,34 @@ def test_diacritics_and_inserted_letters_follow_the_language():
     assert add_noise(["ışık göğü"], 1, kind="diacritics", language="tr") == ["isik gogu"]
     assert re.fullmatch("[а-яё]{8}", add_noise(["тест"], 1, kind="insert", language="ru")[0])
     assert set(add_noise(["αβγ"], 1, kind="insert", language="el")[0]) == set("αβγ")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "καλημέρα κόσμε",
+        "добрий ранок",
+        "שלום עולם",
+        "صباح الخير",
+        "नमस्ते दुनिया",
+        "გამარჯობა",
+        "안녕하세요",
+    ],
+)
+@pytest.mark.parametrize("kind", ["spelling", "edit", "character"])
+def test_a_language_without_a_file_gets_noise_in_its_own_script(text, kind):
+    noisy = add_noise([text] * 200, 0.9, kind=kind, language="xx")
+    assert noisy.count(text) < 40
+    assert len(set(noisy)) > 4
+    assert {ord(letter) >> 8 for letter in "".join(noisy)} <= {ord(letter) >> 8 for letter in text}
+
+
+@pytest.mark.parametrize(
+    ("language", "key", "near"), [("de", "z", "tugh"), ("fr", "a", "zq"), ("es", "ñ", "pl")]
+)
+def test_each_language_has_its_own_keyboard(language, key, near):
+    drawn = neighbouring_keys(language).draw(to_codes(key * 100), np.random.default_rng(0))
+    assert set(to_text(drawn)) == set(near)
 
 
 def test_a_percentage_is_not_a_level():

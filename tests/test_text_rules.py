@@ -12,6 +12,7 @@ from rove_jax.config import configure, flatten
 from rove_jax.text import languages
 from rove_jax.text.respelling import fallback_pieces, plain_key, respellings
 from rove_jax.text.rules import TextRules, text_rules
+from rove_jax.text.tokenize import tokenize, tokenize_with_offsets
 
 CODES = sorted(path.stem for path in Path(languages.__file__).parent.glob("*.toml"))
 
@@ -90,3 +91,30 @@ def test_plain_keys_drop_only_accents():
     assert [plain_key(word) for word in ("kraków", "smørrebrød")] == ["krakow", "smorrebrod"]
     for word in ("чай", "ह\u093fन\u094dद\u0940", "한글"):
         assert plain_key(word) == word
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "words"),
+    [
+        ("fr", "L’homme qu'il voit", "l homme qu il voit"),
+        ("fr", "il n'y a rien aujourd'hui", "il n y a rien aujourd'hui"),
+        ("fr", "Peux-tu lire l'e-mail d'O'Neil ?", "peux tu lire l email d o'neil ?"),
+        ("pt", "Chama-se e-book", "chama se ebook"),
+        ("it", "dell'arte", "dell arte"),
+        ("de", "1.250,50 für Fußball", "1250.50 für fussball"),
+        ("en", "l'homme peux-tu", "l'homme peuxtu"),
+    ],
+)
+def test_clitics_are_words_of_their_own(language, text, words):
+    rules = text_rules(language)
+    assert tokenize([text], rules).words == tokenize([text, ""], rules).words == words.split()
+    assert tokenize_with_offsets(text, rules)[0] == words.split()
+
+
+def test_rules_saved_before_a_language_had_a_file_stay_as_they_were():
+    saved = {"version": 2, "language": "fr", "one_letter_words": "aeiouyàéавикосуя"}
+    empty = "letter_rules letters thousands_separator layout_keys layout_letters transliteration"
+    saved |= dict.fromkeys(empty.split(), "")
+    rules = TextRules.from_json(saved)
+    assert rules.to_json() == saved
+    assert tokenize(["L'homme, peux-tu"], rules).words == ["l'homme", ",", "peuxtu"]

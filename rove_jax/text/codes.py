@@ -55,7 +55,8 @@ class CharacterTable:
         """int32 (characters,): the function's values, which must not be negative."""
         found = self._complements.take(codes)
         if np.count_nonzero(found) < found.size:
-            for code in np.unique(codes[found == 0]).tolist():
+            # `np.unique` would import numpy.ma, which slows the first call.
+            for code in np.bincount(codes[found == 0]).nonzero()[0].tolist():
                 self._complements[code] = ~int(self._function(chr(code)))
             found = self._complements.take(codes)
         return np.invert(found, out=found)

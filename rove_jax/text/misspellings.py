@@ -9,6 +9,7 @@ import numpy as np
 
 from rove_jax.text.codes import bounds_of, lengths_of, ranges, to_codes
 from rove_jax.text.languages import language
+from rove_jax.text.sounds import VOWELS, like_letters, sound
 
 _LONGEST_PATTERN = 4  # At 16 bits a character, a pattern is one 64-bit number.
 
@@ -36,13 +37,25 @@ def _parsed(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
             yield "_" * first.startswith("_") + second.strip("_") + "_" * first.endswith("_"), first
 
 
+def _guessed(letters: str) -> Iterator[tuple[str, str]]:
+    """Like letters confused, vowels and marks left out, and consonants doubled or not."""
+    likes = like_letters(letters)
+    yield from [("'", "")] * 4
+    for letter in (letter for letter in letters if ord(letter) < 0xFFFF):
+        is_vowel = sound(letter)[2] == VOWELS or not letter.isalpha()
+        yield from ((letter, other) for other in likes.get(letter, ""))
+        yield letter, "" if is_vowel else 2 * letter
+        yield from [(2 * letter, letter)] * 4
+
+
 def _key(pattern: str) -> int:
     return sum(ord(c) << 16 * place for place, c in enumerate(pattern.replace("_", " ")))
 
 
 class Misspellings:
-    def __init__(self, code: str) -> None:
-        rules = sorted(_parsed(language(code).misspellings), key=lambda r: _key(r[0]))
+    def __init__(self, code: str, letters: str) -> None:
+        listed = language(code).misspellings
+        rules = sorted(_parsed(listed) if listed else _guessed(letters), key=lambda r: _key(r[0]))
         patterns, replacements = [old for old, _ in rules], [new.strip("_") for _, new in rules]
         self._keys = np.array([_key(pattern) for pattern in patterns], np.uint64)
         self._skips = np.array([pattern.startswith("_") for pattern in patterns], int)
@@ -80,4 +93,4 @@ class Misspellings:
         )
 
 
-misspellings = functools.cache(Misspellings)
+misspellings = functools.lru_cache(maxsize=32)(Misspellings)

@@ -169,7 +169,7 @@ def _diacritics(codes: np.ndarray, level: np.ndarray, typist: Typist) -> Edited:
 def _typing(codes: np.ndarray, level: np.ndarray, typist: Typist) -> Edited:
     rng = typist.rng
     keys = substitutions.neighbouring_keys(typist.language)
-    sounds = substitutions.sound_alikes(typist.language)
+    sounds = substitutions.sound_alikes(typist.language, to_text(typist.letters))
     starts, lengths = typist.hit_words(codes, level)
     ends = starts + lengths
     anywhere = starts + rng.integers(lengths)
@@ -216,7 +216,8 @@ def _spelling(codes: np.ndarray, level: np.ndarray, typist: Typist) -> Edited:
     is_letter = _is_letter(codes) > 0
     in_word = is_letter | ((codes == ord("'")) & np.roll(is_letter, 1) & np.roll(is_letter, -1))
     words = typist.hit_runs(in_word, level)
-    edits = misspellings(typist.language).draw(np.where(in_word, codes, SPACE), *words, typist.rng)
+    rules = misspellings(typist.language, to_text(typist.letters))
+    edits = rules.draw(np.where(in_word, codes, SPACE), *words, typist.rng)
     after = np.repeat(edits.starts, edits.added_lengths)
     return _splice(codes, ranges(edits.starts, edits.lengths), after, edits.added)
 

@@ -26,6 +26,7 @@ class TextRules:
     layout_keys: str = ""
     layout_letters: str = ""
     transliteration: str = ""
+    clitics: str = ""
 
     def __post_init__(self) -> None:
         if self.version not in range(1, LATEST + 1):
@@ -35,11 +36,16 @@ class TextRules:
             )
 
     def to_json(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+        fields = dataclasses.asdict(self)
+        # Older models lack this field, and it would change their fingerprints.
+        if not self.clitics:
+            del fields["clitics"]
+        return fields
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> "TextRules":
         names = {field.name for field in dataclasses.fields(cls)}
+        fields = {"clitics": "", **fields}
         # The version is checked first, since newer rules may well have other fields.
         cls(fields.get("version", 0), "", "")
         if names != set(fields):
@@ -69,4 +75,5 @@ def text_rules(language: str, version: int = LATEST) -> TextRules:
         layout_keys=known.layout_keys,
         layout_letters=known.layout_letters,
         transliteration=" ".join(known.transliteration),
+        clitics=" ".join(known.clitics.split()),
     )

@@ -1,13 +1,13 @@
 """Letters typed in place of others: neighbouring keys, like sounds and bare letters."""
 
 import functools
-import unicodedata
 from collections.abc import Mapping
 
 import numpy as np
 
 from rove_jax.text.codes import CharacterTable, to_codes
 from rove_jax.text.languages import language
+from rove_jax.text.sounds import base_letter, like_letters
 
 
 class Substitutions:
@@ -48,8 +48,10 @@ def neighbouring_keys(code: str) -> Substitutions:
     return Substitutions(options)
 
 
-@functools.cache
-def sound_alikes(code: str) -> Substitutions:
+@functools.lru_cache(maxsize=32)
+def sound_alikes(code: str, letters: str) -> Substitutions:
+    if not language(code).sound_alikes:
+        return Substitutions(like_letters(letters))
     options: dict[str, str] = {}
     for group in language(code).sound_alikes.split():
         for letter in group:
@@ -58,11 +60,8 @@ def sound_alikes(code: str) -> Substitutions:
 
 
 def _bare(character: str) -> int:
-    base, *marks = list(unicodedata.normalize("NFD", character))
-    # й is a letter with its own key, and Hangul decomposes into letters, not marks.
-    if character in "йЙ" or not all(map(unicodedata.combining, marks)):
-        return ord(character)
-    return ord("i" if character == "ı" else base)
+    # й is a letter with its own key.
+    return ord({"й": "й", "Й": "Й", "ı": "i"}.get(character) or base_letter(character))
 
 
 without_diacritics = CharacterTable(_bare)

@@ -117,6 +117,8 @@ def _plain_words(text: str, rules: TextRules) -> list[str]:
     """The words of a short text that no rule touches, and nothing for any other text."""
     if rules.version == 1 or rules.letter_rules or rules.layout_keys:
         return []
+    if rules.clitics and "'" in text:
+        return []
     if len(text) > _SHORT_TEXT or not _PLAIN_TEXT.fullmatch(text):
         return []
     for mark in ".,?!":

@@ -123,13 +123,27 @@ def _abbreviation(sheet: Sheet, found: Match) -> None:
             sheet.hide(at)
 
 
+@functools.cache
+def _clitics(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())
+
+
+def _elision(sheet: Sheet, found: Match) -> None:
+    """As one word, each noun would need an entry for l'homme and another for d'homme."""
+    if sheet.text(*found.span()) in _clitics(sheet.rules.clitics):
+        sheet.blank(found.end() - 1)
+
+
 def _hyphenated(sheet: Sheet, found: Match) -> None:
     """A lexicon can split a word that it does not know, but cannot join two that it does."""
     sizes = [len(part) for part in found[0].split(b"-")]
     is_one_word = min(sizes) <= _LONGEST_JOINED_PART if len(sizes) == 2 else max(sizes) == 1
     has_digits = b"0" in found[0]
+    is_clitic = sheet.text(found.end() - sizes[-1] - 1, found.end()) in _clitics(
+        sheet.rules.clitics
+    )
     for at in _positions(found, b"-"):
-        if is_one_word and not has_digits:
+        if is_one_word and not has_digits and not is_clitic:
             sheet.hide(at)
         elif sheet.shapes[at - 1 : at + 2] != b"0-0":
             sheet.blank(at)
@@ -245,6 +259,7 @@ _REWRITING = [
     *(_rule(_camel_case, f"{c}(?:(?<=[l]{c})|(?<=[U]{c})[l])", "[L]{6,}+") for c in "AB"),
     *(_rule(_tidy_number, rf"\{c}(?<=0\{c})0", "(?<!0)0++(?:[.,]0++)++") for c in ".,"),
 ]
+_ELISION = _rule(_elision, "'(?<=[L]')[W]", "(?<![W])[L]++'(?=[W])")
 _APOSTROPHE = _rule(_join, "'(?<=[Ws]')(?=[W])")
 _JOINING = [
     _rule(_leetspeak, "@(?<=[L0]@)[L0@]", r"(?P<word>[L0]++(?:@++[L0]++)*+)(?=(?P<domain>\.[L])?)"),
@@ -280,6 +295,8 @@ def rewrite_and_mark_words(sheet: Sheet) -> None:
     sheet.drop_hidden()
     _mark_urls(sheet)
     _join_spaced_letters(sheet)
+    if sheet.rules.clitics:
+        _apply(sheet, [_ELISION])
     _apply(sheet, _REWRITING)
     sheet.drop_hidden()
     _join_symbols(sheet)

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import tomllib
+import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,25 @@ import numpy as np
 from rove_jax.config import flatten
 from rove_jax.text.codes import to_codes
 
+UNSPACED = ("zh", "yue", "ja", "th", "lo", "km", "my", "bo", "dz")
+"""Languages that are written without spaces, in which the tokeniser finds no words."""
+
+# Under the recipe of every language but those that have a named corpus, which were tuned on it.
+_USUAL_RECIPE = {
+    "model.alphabet_size": 80,
+    "model.spelling": 0.7,
+    "model.unplaced": 1.5,
+    "model.numbers": 2.5,
+    "model.letters": 0.3,
+    "targets.max_words": 90_000,
+    "targets.max_rows": 30_000,
+    "targets.max_cues": 8000,
+    "targets.whitening": 0.1,
+    "targets.spelling_words": 2_000_000,
+    "targets.meaning_passes": 3.0,
+    "noise.diacritics": 0.2,
+}
+
 
 @dataclasses.dataclass(frozen=True)
 class Language:
@@ -19,7 +39,7 @@ class Language:
 
     # The named corpus to train on, and training settings by their dotted names.
     corpus: str = ""
-    recipe: dict[str, Any] = dataclasses.field(default_factory=dict)
+    recipe: dict[str, Any] = dataclasses.field(default_factory=_USUAL_RECIPE.copy)
 
     # The alphabet, in lower case.
     letters: str = ""
@@ -29,6 +49,8 @@ class Language:
     one_letter_words: str = "aeiouyàéавикосуя"
     # Dropped from numbers where it stands before groups of three digits.
     thousands_separator: str = ""
+    # Short words that lean on another, but are words of their own: `l'` before it, `-tu` after it.
+    clitics: str = ""
     # What the keys type in the Latin layout, and what they type in the language's own.
     layout_keys: str = ""
     layout_letters: str = ""
@@ -38,30 +60,29 @@ class Language:
     # The rows of letter keys, from the top.
     keyboard: Sequence[str] = ()
     # Groups of letters that spell like sounds. Listing a group twice makes it likelier.
-    sound_alikes: str = "aeiou"
+    # Without these and the next, `text/sounds.py` guesses both from the letters in the text.
+    sound_alikes: str = ""
     # `a>b` writes b for a, `a=b` goes both ways, and `_` is the edge of a word. A line that starts
     # with `xy: ` holds for x and for y in place of `*`. Listing a rule twice makes it likelier.
-    misspellings: Sequence[str] = (
-        "a=e a=e e=i e=i a=o e=o a=i o=u a=u e=u",
-        "cflmnprst: *>** **>* **>* **>*",
-        "'> '> '> '>",
-    )
+    misspellings: Sequence[str] = ()
 
 
 @functools.cache
 def language(code: str) -> Language:
     """
-    >>> language("tr").corpus, language("it").corpus
+    >>> language("tr").corpus, language("el").corpus
     ('turkish', '')
     """
     # A code may come from a saved model, so it is never made into a path.
     files = {path.stem: path for path in Path(__file__).parent.glob("*.toml")}
     fields = tomllib.loads(files[code].read_text("utf-8")) if code in files else {}
-    fields["recipe"] = dict(flatten(fields.get("recipe", {})))
+    usual = {} if "corpus" in fields else _USUAL_RECIPE
+    fields["recipe"] = usual | dict(flatten(fields.get("recipe", {})))
     return Language(**fields)
 
 
 def letters(code: str, seen: Iterable[str]) -> np.ndarray:
     """The codes that noise inserts: the language's own letters or else the ones `seen`."""
-    found = language(code).letters or sorted({c for c in seen if c.isalpha() and not c.isupper()})
+    small = (c for c in seen if unicodedata.category(c) in ("Ll", "Lo", "Mn", "Mc"))
+    found = language(code).letters or sorted(set(small))
     return to_codes("".join(found) or language("en").letters)
