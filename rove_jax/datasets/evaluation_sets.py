@@ -70,6 +70,10 @@ def _toefl_spell(path: Path) -> Iterator[Example]:
     return ((row[2], row[4], 0) for row in _tabbed(path, skip=1))
 
 
+def _typos(path: Path) -> Iterator[Example]:
+    return ((wrong, right, 0) for wrong, right in _tabbed(path))
+
+
 def _multilexnorm(path: Path) -> Iterator[Example]:
     for tweet in "\n".join(read_lines(str(path))).split("\n\n"):
         if pairs := [line.partition("\t")[::2] for line in tweet.split("\n") if line]:
@@ -155,5 +159,13 @@ SETS = {
     "multilexnorm_tr": EvaluationSet(
         "MultiLexNorm", "tr", {"all": "tr/multilexnorm/*"}, _multilexnorm
     ),
+    **{
+        f"stsb_{code}": EvaluationSet("STS-B", code, {"dev": f"{code}/stsb/*"}, _translated_stsb)
+        for code in ("de", "es", "fr", "pt")
+    },
+    "typos_de": EvaluationSet("Wikipedia's misspellings", "de", {"all": "de/typos/*"}, _typos),
+    "typos_es": EvaluationSet("Typofixer", "es", {"all": "es/typos/*"}, _typos),
+    "typos_fr": EvaluationSet("Typofixer", "fr", {"all": "fr/typos/*"}, _typos),
+    "typos_pt": EvaluationSet("NILC's reviews", "pt", {"all": "pt/typos/*"}, _typos),
 }
 """A set's first split is the one that is reported."""

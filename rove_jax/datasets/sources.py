@@ -13,7 +13,7 @@ from rove_jax.io.cache import cache_folder
 class Source(NamedTuple):
     file: str  # relative to ROVE_DATA_DIR
     sha256: str  # empty where none is known
-    url: str
+    url: str  # empty where the file cannot be downloaded as it is
 
 
 @functools.cache
@@ -40,6 +40,13 @@ def fetch(*patterns: str) -> list[Path]:
     """Local paths of the listed files that match the patterns, downloading any that are missing."""
     matches = (s for pattern in patterns for s in all_sources() if fnmatch.fnmatch(s.file, pattern))
     return [_fetch(source) for source in matches]
+
+
+def is_obtainable(pattern: str) -> bool:
+    """False if a file that matches has no URL, and is not in ROVE_DATA_DIR either."""
+    folder = data_folder()
+    matches = (s for s in all_sources() if fnmatch.fnmatch(s.file, pattern))
+    return all(s.url or (folder and (folder / s.file).exists()) for s in matches)
 
 
 def _fetch(source: Source) -> Path:

@@ -8,19 +8,22 @@ from pathlib import Path
 import numpy as np
 
 from rove_jax.datasets.evaluation_sets import SETS, Example
+from rove_jax.datasets.sources import is_obtainable
 from rove_jax.errors import RoveError
 from rove_jax.io.tables import Column, Row, read_table
 from rove_jax.text.noise import add_noise
 
+_IN_TEXTS = ("multilexnorm_en", "ruspellru", "multilexnorm_tr")
+_LISTED = ("typos_de", "typos_es", "typos_fr", "typos_pt")
 PUBLIC_SETS = {
     "paraphrase": ("mrpc", "paraphraser", "turkqp"),
     "entailment": ("snli",),
     "sentiment": ("sst", "rutweetcorp", "rusentiment", "movie_polarity"),
     "classification": ("banking77",),
-    "similarity": ("stsb", "stsb_ru", "stsb_tr"),
+    "similarity": ("stsb", "stsb_ru", "stsb_tr", "stsb_de", "stsb_es", "stsb_fr", "stsb_pt"),
     "word-similarity": ("men",),
-    "typos": ("toefl_spell", "multilexnorm_en", "ruspellru", "multilexnorm_tr"),
-    "readings": ("toefl_spell", "jfleg", "multilexnorm_en", "ruspellru", "multilexnorm_tr"),
+    "typos": ("toefl_spell", *_IN_TEXTS, *_LISTED),
+    "readings": ("toefl_spell", "jfleg", *_IN_TEXTS, *_LISTED),
 }
 LABELLED_TEXTS = ("sentiment", "classification")
 """The tasks whose rows are one text and its class."""
@@ -85,6 +88,8 @@ def public_datasets(task: str, language: str, split: str | None = None) -> list[
     for name in (name for name in PUBLIC_SETS[task] if SETS[name].language == language):
         splits = SETS[name].splits
         chosen = split if split and split in splits else next(iter(splits))
+        if not is_obtainable(splits[chosen]):
+            continue
         title = f"{SETS[name].title} {chosen}".removesuffix(" all")
         data = _dataset(task, title, language, read_split(name, chosen))
         if task in LABELLED_TEXTS and "train" in splits and chosen != "train":
