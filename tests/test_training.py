@@ -16,7 +16,7 @@ from rove_jax.evaluation.controls import untrained
 from rove_jax.io.writers import write_word2vec
 from rove_jax.training.config_files import named_configs, read_config
 from rove_jax.training.continuing import shaped_like, with_alphabet
-from rove_jax.training.data import teacher
+from rove_jax.training.data import teacher, word_list
 from rove_jax.training.data.corpus import load_corpus
 from rove_jax.training.data.held_out import held_out_scores
 
@@ -220,6 +220,47 @@ def test_a_sentence_teacher_gives_the_meaning(monkeypatch):
         topical_lines(), teacher="a/b", config=TINY | {"targets.word_list": False}
     )
     assert topic_gap(model, list(zip(*TOPICS, strict=True))) > 0.4 > 4 * topic_gap(model)
+
+
+class LetterTeacher(FakeTeacher):
+    """Takes the words that start with one letter to mean the same."""
+
+    def encode(self, texts, **options):
+        self.asked += texts
+        firsts = ([ord(word[0].lower()) % 16 for word in text.split()] for text in texts)
+        counts = [np.bincount(codes, minlength=16) for codes in firsts]
+        return counts / np.linalg.norm(counts, axis=1, keepdims=True)
+
+
+def test_a_language_needs_only_a_teacher_and_ends_with_scores(monkeypatch, rove):
+    fake = LetterTeacher()
+    monkeypatch.setattr(teacher, "load_sentence_model", lambda name: fake)
+    monkeypatch.setattr(word_list, "_LINES", 4000)
+    small = ["--config.targets.max_words=1000", "--config.targets.spelling_words=40000"]
+    out = rove("train", "--language=el", "--teacher=a/letters", *TINY_FLAGS, *small)
+    model = rove_jax.load("runs/el")
+    assert model.encode_words("Κιβέρνηση").readings == ["κυβέρνηση"]
+    assert "ένας" in fake.asked
+    assert model.similarity("κόσμος", "καλά") > 0.25 + model.similarity("κόσμος", "μόνος")
+    header, *rows = out.splitlines()[-5:]
+    assert header.split()[-3:] == ["RoVe", "Character", "TF-IDF"]
+    ours, tfidf = map(float, rows[2].split()[-2:])
+    assert "teacher" in rows[2]
+    assert ours > tfidf + 0.1 > 0.1
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ([], "give --language, --init-from or --config"),
+        (["--language=el"], "--corpus, or a sentence-transformers model"),
+        (["--language=xx", "--teacher=a/b"], "wordfreq has no list for 'xx'"),
+        (["--language=Greek"], "language is a code"),
+        (["--language=ru", "--init-from=en"], "is a model for language=en"),
+    ],
+)
+def test_a_run_without_a_config_says_what_it_lacks(rove, flags, message):
+    assert message in rove("train", *flags, fails=True)
 
 
 def test_the_teachers_cache_resumes_and_computes_each_text_once(monkeypatch):

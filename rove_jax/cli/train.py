@@ -1,7 +1,7 @@
 """Train a model, or resume or extend a run.
 
-  rove train --config tr_bisru
-  rove train --config en_bisru --corpus tickets.csv --column body --workdir runs/tickets
+  rove train --language it --corpus text/ --teacher sentence-transformers/NAME
+  rove train --init-from en --corpus tickets.csv --column body --workdir runs/tickets
   rove train --config en_bisru --config.model.encoder=cnn --config.train.words=5e6
 
 Any setting can be given as --config.NAME=VALUE; docs/configuration.md lists them.
@@ -16,8 +16,17 @@ from rove_jax.cli import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--config", required=True, help="a config file, or a built-in one's name")
-    parser.add_argument("--workdir", help="the run's folder (default: runs/NAME_OF_THE_CONFIG)")
+    parser.add_argument("--language", metavar="CODE", help="of a new model, such as it or el")
+    parser.add_argument(
+        "--init-from", metavar="MODEL", help="a shipped model or a folder, to add the corpus to"
+    )
+    parser.add_argument("--config", help="a config file, or a built-in one's name")
+    parser.add_argument(
+        "--teacher",
+        metavar="NAME",
+        help="a sentence-transformers model, or a word2vec or GloVe file, to learn meaning from",
+    )
+    parser.add_argument("--workdir", help="the run's folder (default: one in runs/)")
     parser.add_argument(
         "--corpus",
         nargs="+",
@@ -40,18 +49,22 @@ def _without_late_writes(unraisable: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from rove_jax.training.config_files import read_config
+    from rove_jax.training.config_files import read_config, without_file
 
     flags = {
+        "language": args.language,
+        "init_from": args.init_from,
+        "targets.teacher": args.teacher,
         "workdir": args.workdir,
         "data.corpus": args.corpus,
         "data.column": args.column,
         "data.encoding": args.encoding,
     }
-    config = read_config(args.config, args.overrides | {k: v for k, v in flags.items() if v})
+    settings = args.overrides | {name: value for name, value in flags.items() if value}
+    config = read_config(args.config, settings) if args.config else without_file(settings)
 
     from rove_jax.serving.embedder import Embedder
-    from rove_jax.training.data.held_out import example_corrections
+    from rove_jax.training.data.held_out import describe_scores, example_corrections
     from rove_jax.training.engine.devices import joined_hosts
     from rove_jax.training.pipeline import run_training
 
@@ -64,3 +77,4 @@ def run(args: argparse.Namespace) -> None:
     print("Misspellings, and the words nearest to them:")
     for typo, neighbors in example_corrections(model).items():
         print(f"  {typo:<16} -> " + ", ".join(f"{word} {score:.2f}" for word, score in neighbors))
+    print(describe_scores(model.saved.training["held_out"]))

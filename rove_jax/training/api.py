@@ -13,13 +13,14 @@ from rove_jax.serving.embedder import Embedder
 from rove_jax.serving.model_folder import read_model
 from rove_jax.text.batching import as_texts
 from rove_jax.training.data.corpus import Corpus, write_corpus
+from rove_jax.training.data.held_out import describe_scores
 from rove_jax.training.data.inputs import Source
-from rove_jax.training.engine.loop import Interrupted
+from rove_jax.training.engine.loop import Interrupted, say
 from rove_jax.training.pipeline import rules_for, run_training
 
 
 def train(
-    texts: Iterable[str],
+    texts: Iterable[str] | None = None,
     language: str | None = None,
     *,
     teacher: str | os.PathLike[str] | None = None,
@@ -29,7 +30,10 @@ def train(
 ) -> Embedder:
     """Trains a model on sentences or documents, which are read once.
 
+    It ends by printing held-out scores beside character TF-IDF's, on standard error.
+
     Args:
+        texts: without them, the language's named corpus or, for a teacher, its word list.
         language: a code such as "en"; by default that of `init_from`, or English.
         teacher: a sentence-transformers model, or a word2vec or GloVe file.
         init_from: a model to continue from, or its name or folder.
@@ -56,17 +60,21 @@ def train(
             "workdir": kept or scratch / "run",
         }
         settings = configure(config or {}, chosen)
-        lines = _stored(as_texts(texts, limit=float("inf")), scratch / "texts.txt")
-        write_corpus(lines.lines(), rules_for(settings, base), scratch, "given")
+        corpus = None
+        if texts is not None:
+            lines = _stored(as_texts(texts, limit=float("inf")), scratch / "texts.txt")
+            write_corpus(lines.lines(), rules_for(settings, base), scratch, "given")
+            corpus = Corpus(scratch, [lines])
         try:
-            teacher_cache = None if kept else scratch / "teachers"
-            return Embedder(run_training(settings, Corpus(scratch, [lines]), teacher_cache))
+            model = run_training(settings, corpus, None if kept else scratch / "teachers")
         except Interrupted:
             if kept:
                 raise
             raise KeyboardInterrupt(
                 "Nothing was kept. Give a workdir to be able to resume."
             ) from None
+    say(describe_scores(model.training["held_out"]))
+    return Embedder(model)
 
 
 def _stored(texts: Iterable[str], path: Path) -> Source:

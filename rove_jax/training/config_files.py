@@ -9,6 +9,7 @@ from typing import Any
 
 from rove_jax.config import Config, configure
 from rove_jax.errors import RoveError, needs_extra
+from rove_jax.serving.model_folder import read_model
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the configs inside the package; a checkout has them beside it.
@@ -34,3 +35,14 @@ def read_config(source: str | Path, overrides: Mapping[str, Any] | None = None) 
         ) from error
     config = configure(settings, overrides or {})
     return dataclasses.replace(config, workdir=config.workdir or f"runs/{path.stem}")
+
+
+def without_file(settings: Mapping[str, Any]) -> Config:
+    """The defaults of the settings' language, which may be that of the model to continue from."""
+    if base := settings.get("init_from"):
+        name, language = f"{Path(base).name}_continued", read_model(base).language
+    else:
+        name = language = settings.get("language", "")
+    if not language:
+        raise RoveError("Say what to train: give --language, --init-from or --config.")
+    return configure({"language": language, "workdir": f"runs/{name}"}, settings)

@@ -26,6 +26,7 @@ from rove_jax.training.data.held_out import held_out_scores
 from rove_jax.training.data.sentences import sample_sentences
 from rove_jax.training.data.teacher import SentenceTeacher
 from rove_jax.training.data.texts import Lessons, Texts
+from rove_jax.training.data.written import WrittenForms
 from rove_jax.training.engine.devices import Devices
 from rove_jax.training.engine.loop import Stage
 from rove_jax.training.recipes import skipgram, spelling
@@ -79,6 +80,11 @@ class LexiconRun:
 
         return self._after(dataclasses.replace(stage, score=score), model)
 
+    @property
+    def held_out(self) -> list[str]:
+        """The sentences that the stages `meanings` and `context` leave out."""
+        return self._sentences[: min(len(self._sentences) // 100, _MOST_HELD_OUT)]
+
     def _after(self, stage: Stage, model: SavedModel) -> SavedModel:
         return _with(model, self.run(stage).params)
 
@@ -86,6 +92,10 @@ class LexiconRun:
     def _sentences(self) -> list[str]:
         lines = (source.lines() for source in self.corpus.sources)
         return sample_sentences(lines, self.config.targets.sentences)
+
+    @functools.cached_property
+    def _written(self) -> WrittenForms:
+        return WrittenForms(self._sentences, self.rules)
 
     @functools.cached_property
     def _teachers_axes(self) -> Axes:
@@ -106,7 +116,9 @@ class LexiconRun:
             if settings.word_list and not self.base:
                 entries = choosing.with_word_list(entries, self.rules, settings.max_words)
             choosing.require_words(entries, self.config)
-            vectors = self.teacher.vectors(entries.words).astype(np.float32)
+            vectors = self.teacher.vectors(list(map(self._written, entries.words))).astype(
+                np.float32
+            )
             return entries, self._teachers_axes(vectors)
         if self.teacher:
             order, entries = choosing.file_entries(self.teacher[0], vocabulary)
@@ -176,7 +188,7 @@ class LexiconRun:
         logs = model.index.log_frequency[len(PLACEHOLDERS) :].astype(np.float64)
         odds = np.exp(_LONE_POWER * logs)
         lone = rng.choice(len(odds), len(sentences) // 4, p=odds / odds.sum()) + len(PLACEHOLDERS)
-        written = sentences + [model.words[entry] for entry in lone.tolist()]
+        written = sentences + [self._written(model.words[entry]) for entry in lone.tolist()]
         texts = Texts(written, self.rules)
         if is_taught:
             assert isinstance(self.teacher, SentenceTeacher)
@@ -185,7 +197,7 @@ class LexiconRun:
             targets = np.concatenate([self._teachers_axes(part) for part in vectors])
         else:
             targets = self._own_targets(model, texts)
-        held_out = min(len(sentences) // 100, _MOST_HELD_OUT)
+        held_out = len(self.held_out)
         order = rng.permutation(np.arange(held_out, len(texts)))
         return Lessons(texts, targets, order), texts.tokens(np.arange(held_out)).by_text()
 

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from rove_jax.config import Config
+from rove_jax.config import Config, override
 from rove_jax.errors import RoveError
 from rove_jax.io.cache import cache_folder
 from rove_jax.model.network import Sizes, initial_params
@@ -14,11 +14,13 @@ from rove_jax.serving.embedder import Embedder
 from rove_jax.serving.model_folder import read_model, without_paths
 from rove_jax.serving.saved import SavedModel
 from rove_jax.text.alphabet import choose_alphabet
+from rove_jax.text.languages import UNSPACED, language
 from rove_jax.text.rules import TextRules, text_rules
 from rove_jax.training.continuing import shaped_like, with_alphabet
+from rove_jax.training.data import word_list
 from rove_jax.training.data.corpus import Corpus, load_corpus
 from rove_jax.training.data.entries import corpus_words
-from rove_jax.training.data.held_out import held_out_scores
+from rove_jax.training.data.held_out import beside_tfidf, held_out_scores
 from rove_jax.training.data.teacher import SentenceTeacher, is_sentence_teacher, read_word_teacher
 from rove_jax.training.engine.devices import Devices, describe_devices, refuse_lone_host
 from rove_jax.training.engine.loop import Stage, run_stage, say
@@ -47,7 +49,11 @@ def run_training(
         )
     base = read_model(config.init_from) if config.init_from else None
     config = shaped_like(base, config) if base else config
-    run, rules, trained = RunFolder(config), rules_for(config, base), {}
+    config = config if corpus else _with_corpus(config)
+    run, rules = RunFolder(config), rules_for(config, base)
+    trained: dict[str, Any] = {}
+    if config.language in UNSPACED:
+        say(f"Warning: {config.language!r} text needs spaces put between its words.")
 
     def take(stage: Stage) -> Any:
         state = run_stage(stage, run, devices, config.train)
@@ -64,20 +70,32 @@ def run_training(
             corpus, {"teacher": _digest(teacher), "init_from": base.fingerprint if base else ""}
         )
         if config.model.lexicon:
-            model = LexiconRun(
-                config, corpus, rules, alphabet, teacher, base, devices, take
-            ).train()
+            stages = LexiconRun(config, corpus, rules, alphabet, teacher, base, devices, take)
+            model, held_out = stages.train(), stages.held_out
         else:
             model = _untrained(config, corpus, rules, alphabet, base)
             stage = _scored(
                 window_stage(corpus, alphabet, model.params, config, devices), model, corpus
             )
             model = dataclasses.replace(model, params=take(stage).params)
+            held_out = list(map(" ".join, _held_out_passages(corpus)))
+        judge = teacher if isinstance(teacher, SentenceTeacher) else None
+        trained["held_out"] = beside_tfidf(Embedder(model), held_out, judge)
         training = {"config": dataclasses.asdict(config), **trained, "files": corpus.files}
         model = dataclasses.replace(model, training=without_paths(training))
         run.save_model(model)
     say(f"Trained on {trained['words']:,} words in {time.monotonic() - started:.0f} s")
     return model
+
+
+def _with_corpus(config: Config) -> Config:
+    """A sentence teacher can make do with the word list, where there is no other text."""
+    teacher = config.targets.teacher
+    has_text = config.data.corpus or language(config.language).corpus
+    if has_text or config.init_from or not (teacher and is_sentence_teacher(teacher)):
+        return config
+    say("There is no corpus, so the texts are random words of wordfreq's list.")
+    return override(config, {"data.corpus": word_list.NAME})
 
 
 def _untrained(
@@ -95,8 +113,12 @@ def _untrained(
     return SavedModel(rules, config.model, alphabet, params, words, None, {})
 
 
+def _held_out_passages(corpus: Corpus) -> list[list[str]]:
+    return list(map(corpus.vocabulary.words, corpus.held_out_blocks()[0]))
+
+
 def _scored(stage: Stage, model: SavedModel, corpus: Corpus) -> Stage:
-    passages = list(map(corpus.vocabulary.words, corpus.held_out_blocks()[0]))
+    passages = _held_out_passages(corpus)
 
     def score(state: Any) -> dict[str, float]:
         return held_out_scores(Embedder(dataclasses.replace(model, params=state.params)), passages)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rove_jax.config import Config
-from rove_jax.errors import RoveError, needs_extra
+from rove_jax.errors import RoveError
 from rove_jax.text import languages
 from rove_jax.text.codes import lengths_of
 from rove_jax.text.emoji import COMMON_EMOJI
@@ -15,6 +15,7 @@ from rove_jax.text.respelling import plain_key
 from rove_jax.text.rules import TextRules
 from rove_jax.text.tokenize import is_plain_word, tokenize
 from rove_jax.training.data.corpus import Vocabulary
+from rove_jax.training.data.word_list import listed_words
 
 _LONGEST_OTHER = 6  # characters, in an entry that is not a plain word
 _NUMBER_RARITY = 10  # A number must be this much commoner than a word to be worth an entry.
@@ -94,16 +95,11 @@ def require_words(entries: Entries, config: Config) -> None:
 
 def with_word_list(corpus: Entries, rules: TextRules, limit: int) -> Entries:
     """Adds the common emoji and, if it has the language, the words of the `wordfreq` package."""
-    with needs_extra("teacher", "The list of common words"):
-        import wordfreq
-
     listed: collections.defaultdict[str, float] = collections.defaultdict(float)
-    if rules.language in wordfreq.available_languages():
-        spellings = wordfreq.top_n_list(rules.language, 2 * limit)
-        shares = wordfreq.get_frequency_dict(rules.language)
-        for spelling, pieces in zip(spellings, tokenize(spellings, rules).by_text(), strict=True):
-            if len(pieces) == 1 and is_plain_word(pieces[0]):
-                listed[pieces[0]] += shares[spelling]
+    shares = listed_words(rules.language, 2 * limit)
+    for share, pieces in zip(shares.values(), tokenize(list(shares), rules).by_text(), strict=True):
+        if len(pieces) == 1 and is_plain_word(pieces[0]):
+            listed[pieces[0]] += share
     # Each source has half the say. The list has only plain words, so it has none on the rest.
     mixed = collections.defaultdict(float, {word: share / 2 for word, share in listed.items()})
     for word, share in zip(corpus.words, corpus.frequencies.tolist(), strict=True):

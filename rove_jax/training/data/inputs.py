@@ -15,6 +15,7 @@ from rove_jax.io.cache import sha256
 from rove_jax.io.lines import file_type, find_files, read_passages
 from rove_jax.io.tables import is_table, read_column
 from rove_jax.text import languages
+from rove_jax.training.data import word_list
 
 
 class Source(NamedTuple):
@@ -26,11 +27,17 @@ class Source(NamedTuple):
 def find_sources(data: DataConfig, language: str) -> list[Source]:
     default = languages.language(language).corpus
     if not data.corpus and not default:
-        raise RoveError(f"There is no default corpus for {language!r}; give one with --corpus.")
+        raise RoveError(
+            f"There is no default corpus for {language!r}; give one with --corpus, or a "
+            "sentence-transformers model with --teacher."
+        )
     sources = []
     for name in data.corpus or [default]:
         if data.corpus and (files := find_files(name)):
             sources += [_file(file, data) for file in files]
+        elif name == word_list.NAME:
+            lines = functools.partial(word_list.random_lines, language)
+            sources.append(Source([], f"{name} {language}", lines))
         else:
             sources.append(_data_set(name, data.column))
     return sources
