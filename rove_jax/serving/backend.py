@@ -14,7 +14,7 @@ from rove_jax.serving.saved import SavedModel
 
 _NUMPY_ENCODERS = ("bisru", "sru", "none")
 # Smaller blocks fit the processor's cache better, but their threads wait more for Python's lock.
-_BLOCK_WORDS = 12_000
+_BLOCK_WORDS = 10_000
 
 
 class Backend:

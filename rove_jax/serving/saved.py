@@ -38,6 +38,8 @@ class SavedModel:
     words: list[str]  # the lexicon's entries or, without one, the words offered as neighbours
     index: Index | None
     training: dict[str, Any]  # how the model was made; informative only
+    # How to show the entries that lost a ß or a final sigma to the tokeniser
+    written: dict[str, str] = dataclasses.field(default_factory=dict)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SavedModel, tuple(getattr(self, field.name) for field in dataclasses.fields(self))

@@ -12,7 +12,7 @@ from rove_jax.serving.repairs import Piece
 from rove_jax.text.codes import bounds_of
 from rove_jax.text.tokenize import number_words
 
-_MOST_BYTES = 80_000_000
+_MOST_BYTES = 48_000_000
 _BYTES_A_CHARACTER = 4
 _FEW_WORDS = 512  # Fewer are not worth a thread.
 _IDLE_CACHES = 4  # With more threads than this at once, some start from an empty cache.
@@ -58,6 +58,9 @@ class WordCache:
 
     def __init__(self, read: Read, repair: Repair | None, words_at_once: int) -> None:
         self._read, self._repair, self._words_at_once = read, repair, words_at_once
+        self._empty()
+
+    def _empty(self) -> None:
         self._rows: collections.defaultdict[str, int] = collections.defaultdict(
             itertools.count().__next__
         )
@@ -65,14 +68,12 @@ class WordCache:
         self._is_replaced = np.zeros(0, bool)
         self._replacements: dict[int, list[Piece]] = {}
         self._calls = np.zeros(0, np.int32)  # that each word has stood in
-        self._bytes = 0
-
-    @property
-    def is_full(self) -> bool:
-        return self._bytes > _MOST_BYTES
+        self.bytes = 0
 
     def look_up(self, words: Sequence[str]) -> Pieces:
         """`words` is not empty."""
+        if self.bytes > _MOST_BYTES:
+            self._thin()
         rows = self._add(words)
         positions = np.flatnonzero(self._is_replaced[rows])
         if not len(positions):
@@ -87,17 +88,17 @@ class WordCache:
             self._table, rows, dict(zip(positions.tolist(), replacements, strict=True)), sizes
         )
 
-    def thinned(self) -> "WordCache":
-        """A new cache with the quarter of the words that the most calls have needed."""
+    def _thin(self) -> None:
+        """Starts a new table with the quarter of the words that the most calls have needed."""
         calls, words = self._calls[: len(self._rows)], list(self._rows)
         kept = (-calls).argsort(kind="stable")[: min(len(words) // 4, np.count_nonzero(calls > 1))]
-        fresh = WordCache(self._read, self._repair, self._words_at_once)
+        states = type(self._table)(*(column[kept] for column in self._table))
+        found = np.flatnonzero(self._is_replaced[kept]).tolist()
+        replaced = {at: self._replacements[kept[at]] for at in found}
+        self._empty()
         if len(kept):
-            new = number_words([words[row] for row in kept.tolist()], fresh._rows)[0]
-            found = np.flatnonzero(self._is_replaced[kept]).tolist()
-            states = type(self._table)(*(column[kept] for column in self._table))
-            fresh._store(0, new, states, {at: self._replacements[kept[at]] for at in found})
-        return fresh
+            new = number_words([words[row] for row in kept.tolist()], self._rows)[0]
+            self._store(0, new, states, replaced)
 
     def _add(self, words: Sequence[str]) -> np.ndarray:
         """The (words,) rows, after reading the words that have none."""
@@ -117,8 +118,8 @@ class WordCache:
             self._grow(first, states)
         for column, values in zip(self._table, states, strict=True):
             column[first : first + len(words)] = values
-            self._bytes += values.nbytes
-        self._bytes += _BYTES_A_CHARACTER * sum(map(len, words))
+            self.bytes += values.nbytes
+        self.bytes += _BYTES_A_CHARACTER * sum(map(len, words))
         for position, pieces in replaced.items():
             self._replacements[first + position] = pieces
             self._is_replaced[first + position] = True
@@ -149,6 +150,7 @@ class WordCaches:
         except IndexError:
             cache = WordCache(*self._settings)
         pieces = cache.look_up(words)
-        # One that failed half way is not handed back.
-        self._idle.append(cache.thinned() if cache.is_full else cache)
+        # One that failed half way is dropped, and so is one that a huge text has swollen.
+        if cache.bytes < 2 * _MOST_BYTES:
+            self._idle.append(cache)
         return pieces

@@ -48,15 +48,17 @@ class CharacterTable:
 
     def __init__(self, function: Callable[[str], int]) -> None:
         self._function = function
-        # Entries hold the complement, so that untouched zero pages mean "not seen yet".
-        self._complements = np.zeros(0x110000, np.int32)
+        # Entries hold the complement, so that zero means "not seen yet". The last one stays zero.
+        self._complements = np.zeros(1, np.int32)
 
     def __call__(self, codes: np.ndarray) -> np.ndarray:
         """int32 (characters,): the function's values, which must not be negative."""
-        found = self._complements.take(codes)
+        table = self._complements
+        found = table.take(codes, mode="clip")
         if np.count_nonzero(found) < found.size:
-            # `np.unique` would import numpy.ma, which slows the first call.
-            for code in np.bincount(codes[found == 0]).nonzero()[0].tolist():
-                self._complements[code] = ~int(self._function(chr(code)))
-            found = self._complements.take(codes)
+            new = np.bincount(codes[found == 0]).nonzero()[0].tolist()
+            if (missing := new[-1] + 2 - len(table)) > 0:
+                table = np.concatenate([table, np.zeros(missing, np.int32)])
+            table[new] = [~int(self._function(chr(code))) for code in new]
+            self._complements, found = table, table.take(codes)
         return np.invert(found, out=found)
