@@ -29,7 +29,7 @@ _MOST_PASSES = 50  # over the entries, so that a small lexicon is done quickly
 _FEWEST_STEPS = 60
 _LEARNING_RATE = 0.01
 _FIRST_SHARPNESS = 25.0
-_RARE_LETTER, _USUAL_MIX_REMOVED = 0.25, 0.3
+_RARE_LETTER = 0.25
 _RUN = 16  # words that are next to each other in some alphabetical order
 _ROW_CHARACTERS = 12 * BLOCK_WORDS
 _TIERS = (2000, 8000, 32_000, None)  # Drawing evenly from these favours common words.
@@ -126,16 +126,18 @@ def spelling_stage(
     return descent_stage("spelling", descent, group, rows, steps, size, config, devices)
 
 
-def weighed_letters(layer: np.ndarray, bags: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+def weighed_letters(
+    layer: np.ndarray, bags: np.ndarray, frequencies: np.ndarray, removed: float = 0.3
+) -> np.ndarray:
     """The layer `spelling`, with rare letters counting for more and the usual mix for less.
 
-    All long texts have the usual mix, so in full it would make them alike. A part of it stays,
-    since it tells how long a text is. `bags` are the (words, BAG_COLUMNS) bags of the lexicon.
+    All long texts have the usual mix, so in full it would make them alike. The share that is
+    not `removed` tells how long a text is. `bags` are the lexicon's (words, BAG_COLUMNS) bags.
     """
     counts = frequencies @ bags + 1e-12
     usual = counts / counts.sum()
     weights = np.maximum(BAG_COLUMNS * usual, _RARE_LETTER) ** -0.25
-    mixing = (np.eye(BAG_COLUMNS) - _USUAL_MIX_REMOVED * usual) * weights
+    mixing = (np.eye(BAG_COLUMNS) - removed * usual) * weights
     return np.concatenate([layer[:-BAG_COLUMNS], mixing @ layer[-BAG_COLUMNS:]], dtype=np.float32)
 
 
