@@ -3,7 +3,7 @@
 import functools
 import itertools
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from rove_jax.text.alphabet import choose_alphabet
 from rove_jax.text.rules import text_rules
 from rove_jax.training.data.corpus import BLOCK_WORDS, Corpus, write_corpus
 from rove_jax.training.engine.devices import Devices
-from rove_jax.training.engine.loop import prefetched
+from rove_jax.training.engine.dispatch import Dispatcher
 from rove_jax.training.recipes.window import window_stage
 
 _PEERS = {
@@ -46,22 +46,26 @@ class _Trainer:
             lambda x: rng.standard_normal(x.shape, np.float32) / x.shape[0] ** 0.5,
             params_of(outline(config.model, Sizes(len(alphabet)))),
         )
-        self._stage = window_stage(corpus, alphabet, params, config, devices)
-        shapes = jax.eval_shape(self._stage.initial_state)
+        stage = window_stage(corpus, alphabet, params, config)
+        self._dispatcher, shapes = (
+            Dispatcher(stage.work, devices),
+            jax.eval_shape(stage.initial_state),
+        )
         zeros = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)
         self._state = devices.replicate(zeros._replace(params=params))
-        self._ready = list(map(self._stage.batch, range(steps)))
         self._steps, self._starts = steps, itertools.count(0, steps)
+        self._ready = list(self._fresh())
         self.words = steps * rows * BLOCK_WORDS
         self.flops = 6 * self.words * sum(x.size for x in jax.tree.leaves(params))
 
     def run(self, is_ready_made: bool) -> None:
-        first = next(self._starts)
-        fresh = range(first, first + self._steps)
-        batches = self._ready if is_ready_made else prefetched(self._stage.batch, fresh)
-        for step, batch in enumerate(batches):
-            self._state, loss = self._stage.update(self._state, batch, step)
+        for steps, batches in self._ready if is_ready_made else self._fresh():
+            self._state, loss = self._dispatcher.update(self._state, steps, batches)
         loss.block_until_ready()
+
+    def _fresh(self) -> Iterator[tuple[range, Any]]:
+        first = next(self._starts)
+        return self._dispatcher.batches(range(i, i + 1) for i in range(first, first + self._steps))
 
 
 def _theirs(encoder: str, autocast: bool, rows: int, steps: int) -> Entry:

@@ -117,7 +117,7 @@ class NoiseConfig:
 class TrainConfig:
     objective: Literal["targets", "window"] = "targets"
     words: int = _within(0, 0)
-    batch_rows: int = _within(128, 1)
+    batch_rows: int = _within(0, 0)
     early_rows: int = _within(0, 0)
     steps_a_dispatch: int = _within(0, 0, 64)
     workers: int = _within(0, 0, 256)

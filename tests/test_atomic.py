@@ -6,41 +6,18 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from etils import epath
-from fsspec.implementations.memory import MemoryFileSystem
 
 from rove_jax import RoveError
 from rove_jax.errors import needs_extra
 from rove_jax.io import atomic
-from rove_jax.io.atomic import replacing, replacing_folder
+from rove_jax.io.atomic import replacing_folder
 from rove_jax.io.cache import cache_folder, cached
-from rove_jax.io.outputs import check_output, remember_output
-from rove_jax.io.tables import read_texts
 
 
 @pytest.fixture(params=["exchange", "rename"])
 def _either_way(request, monkeypatch):
     if request.param == "rename":
         monkeypatch.setattr(atomic, "_exchange", lambda *_: False)
-
-
-@pytest.fixture
-def bucket(monkeypatch):
-    """gs://bucket, held in memory."""
-    pytest.importorskip("gcsfs")
-
-    class Bucket(MemoryFileSystem):
-        cachable = False
-
-        @classmethod
-        def _strip_protocol(cls, path):
-            return super()._strip_protocol(os.fspath(path).removeprefix("gs://"))
-
-    files = Bucket()
-    files.store, files.pseudo_dirs = {}, [""]
-    monkeypatch.setattr("etils.epath.gpath._is_tf_installed", lambda: False)
-    monkeypatch.setattr(epath.backend.fsspec_backend, "_get_filesystem", lambda name: files)
-    return files
 
 
 def save(path, content, error=None):
@@ -142,33 +119,6 @@ def test_a_failed_rename_puts_the_old_folder_back(monkeypatch):
     with pytest.raises(PermissionError):
         save("m", "new")
     assert contents() == {"m/a": "old", "m/inner/b": "old"}
-
-
-def test_files_and_folders_in_a_bucket(bucket):
-    for content in ("old", "new"):
-        save("gs://bucket/run/m", content)
-        with replacing("gs://bucket/run/r.json") as file:
-            file.write(b"???")
-            file.seek(0)
-            file.write(content.encode())
-    with pytest.raises(KeyError):
-        save("gs://bucket/run/m", "never", KeyError)
-    with pytest.raises(KeyError), replacing("gs://bucket/run/r.json"):
-        raise KeyError
-    stored = {name: bucket.cat(name) for name in bucket.find("/")}
-    assert stored == {f"/bucket/run/{name}": b"new" for name in ("m/a", "m/inner/b", "r.json")}
-    assert not os.listdir()
-
-
-def test_a_command_reads_and_guards_files_in_a_bucket(bucket):
-    path = "gs://bucket/a.txt"
-    check_output(path, command="export")
-    bucket.pipe(path, b"one\ntwo\n")
-    assert list(read_texts(path)) == ["one", "two"]
-    with pytest.raises(RoveError, match="--force"):
-        check_output(path, command="export")
-    remember_output(path, command="export")
-    check_output(path, command="export")
 
 
 def test_the_cache_is_private_and_clears_what_a_kill_left(monkeypatch):

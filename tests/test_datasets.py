@@ -2,6 +2,8 @@ import fnmatch
 import functools
 import hashlib
 import http.server
+import subprocess
+import sys
 import threading
 import zipfile
 from pathlib import Path
@@ -14,7 +16,7 @@ from conftest import DATA, needs_data
 from rove_jax import RoveError
 from rove_jax.config import DataConfig
 from rove_jax.datasets import builders, corpora, sources
-from rove_jax.datasets.evaluation_sets import SETS
+from rove_jax.datasets.evaluation_sets import SETS, read_split
 from rove_jax.training.data.corpus import load_corpus
 
 
@@ -43,9 +45,9 @@ def serve(tmp_path, monkeypatch):
 def test_an_evaluation_set_downloads_once(serve):
     Path("pairs").write_text("sun\tmoon\t30.0\nink\tgoat\t2.0\n")
     serve("pairs", "en/men/pairs.txt")
-    assert builders.read_split("men", "all") == [("sun", "moon", 30), ("ink", "goat", 2)]
+    assert read_split("men", "all") == [("sun", "moon", 30), ("ink", "goat", 2)]
     Path("pairs").unlink()
-    assert len(builders.read_split("men", "all")) == 2
+    assert len(read_split("men", "all")) == 2
 
 
 def test_a_corpus_downloads_and_its_files_are_recorded(serve):
@@ -63,10 +65,10 @@ def test_a_changed_or_forbidden_download_says_what_to_do(serve, monkeypatch):
     serve("pairs", "en/men/pairs.txt")
     Path("pairs").write_text("tampered")
     with pytest.raises(RoveError, match="wrong checksum"):
-        builders.read_split("men", "all")
+        read_split("men", "all")
     monkeypatch.setenv("ROVE_OFFLINE", "1")
     with pytest.raises(RoveError, match=r"en/men/pairs.txt is missing.*http://127.*put it at"):
-        builders.read_split("men", "all")
+        read_split("men", "all")
 
 
 class TinyReviews(tfds.core.GeneratorBasedBuilder):
@@ -86,12 +88,71 @@ class TinyReviews(tfds.core.GeneratorBasedBuilder):
         yield 0, {"review": "Good film", "label": 1}
 
 
-def test_a_tfds_name_is_a_corpus(monkeypatch, tmp_path):
-    monkeypatch.setattr(tfds.core.constants, "DATA_DIR", str(tmp_path))
+@pytest.fixture
+def _local_tfds(monkeypatch, tmp_path):
+    monkeypatch.delenv("TFDS_DATA_DIR", raising=False)
+    monkeypatch.setattr(tfds.core.constants, "DATA_DIR", str(tmp_path / "tfds"))
+    monkeypatch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True)
+
+
+@pytest.mark.usefixtures("_local_tfds")
+def test_a_tfds_name_is_a_corpus(monkeypatch):
     with pytest.raises(RoveError, match="ROVE_OFFLINE"):
         load_corpus(DataConfig(("tiny_reviews",)), "en")
     monkeypatch.delenv("ROVE_OFFLINE")
     assert list(load_corpus(DataConfig(("tiny_reviews",)), "en").lines()) == [["good", "film"]]
+
+
+@pytest.mark.usefixtures("_local_tfds")
+def test_a_tfds_data_set_is_read_in_the_format_that_it_has():
+    builder = TinyReviews(file_format="parquet")
+    builder.download_and_prepare()
+    assert list(load_corpus(DataConfig(("tiny_reviews",)), "en").lines()) == [["good", "film"]]
+    description = builder.data_path / "dataset_info.json"
+    description.write_text(description.read_text().replace("parquet", "tfrecord"))
+    with pytest.raises(RoveError, match="only TensorFlow reads"):
+        list(builders.read_tfds(builders.find_tfds("tiny_reviews"), ""))
+
+
+@pytest.mark.usefixtures("_local_tfds")
+def test_tfds_finds_our_data_sets_by_name(serve, monkeypatch):
+    Path("pairs").write_text("sun\tmoon\t30.0\nink\tgoat\t2.0\n")
+    serve("pairs", "en/men/pairs.txt")
+    options = {"builder_kwargs": {"file_format": builders._FORMAT}}
+    assert list(tfds.data_source("rove_evaluation/men", split="test", **options)) == [
+        {"first": b"sun", "second": b"moon", "label": 30},
+        {"first": b"ink", "second": b"goat", "label": 2},
+    ]
+    lines = [f"Satır {number}" for number in range(20)]
+    Path("corpora/tr").mkdir(parents=True)
+    Path("corpora/tr/news.txt").write_text("\n".join(lines), "utf-8")
+    monkeypatch.setenv("ROVE_DATA_DIR", ".")
+    examples = tfds.data_source("rove_corpus/turkish", split="train", **options)
+    assert [example["text"].decode() for example in examples] == lines
+
+
+def test_looking_for_a_data_set_leaves_the_process_as_it_was(monkeypatch):
+    program = """
+import logging
+import tensorflow_datasets as tfds
+
+def settings():
+    utils = tfds.core.utils
+    flags = utils.gcs_utils._is_gcs_disabled, utils.tqdm_utils._active
+    return *flags, logging.getLogger("absl").level, list(logging.root.handlers)
+
+before = settings()
+from rove_jax.datasets.builders import find_tfds
+print(find_tfds("rove_evaluation/men").info.splits["test"].num_examples, settings() == before)
+"""
+    Path("en/men").mkdir(parents=True)
+    (listed,) = (s.file for s in sources.all_sources() if s.file.startswith("en/men/"))
+    Path(listed).write_text("sun\tmoon\t30.0\n")
+    monkeypatch.delenv("ROVE_OFFLINE")  # It forbids preparing, though this one's file is here.
+    monkeypatch.setenv("ROVE_DATA_DIR", ".")
+    monkeypatch.setenv("TFDS_DATA_DIR", "tfds")
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert result.stdout == "1 True\n", result.stderr
 
 
 def test_every_split_has_a_source_with_a_checksum():

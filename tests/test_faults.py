@@ -35,13 +35,21 @@ def wait_for_checkpoint(stage, process):
         time.sleep(0.01)
 
 
-@contextlib.contextmanager
-def two_hosts(command):
+@pytest.fixture
+def address():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+@contextlib.contextmanager
+def two_hosts(command, address, *flags_of_second):
+    """The second has a folder of its own. With an address, JAX looks for no cluster."""
+    Path("second").mkdir(exist_ok=True)
+    command = [*command, "--coordinator", address, "--hosts=2"]
     hosts = [
-        start(*command, "--coordinator", address, "--hosts=2", f"--host-index={i}") for i in (0, 1)
+        start(*command, "--host-index=0"),
+        start(*command, "--host-index=1", *flags_of_second, cwd="second"),
     ]
     try:
         yield hosts
@@ -52,14 +60,17 @@ def two_hosts(command):
 
 def test_signals_save_and_a_kill_loses_nothing(command, tiny, rove, monkeypatch):
     monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "4")
+    monkeypatch.setenv("TMPDIR", os.getcwd())
+    flags = "--config.train.checkpoint_seconds=0", "--config.train.workers=2"
     for stage, number, code in [("skipgram", signal.SIGTERM, 143), ("context", signal.SIGKILL, -9)]:
-        process = start(*command, "--config.train.checkpoint_seconds=0")
+        process = start(*command, *flags)
         wait_for_checkpoint(stage, process)
         process.send_signal(number)
-        errors = process.communicate()[1]
+        errors = process.communicate(timeout=100)[1]  # A worker that lived on would hold the pipe.
         assert process.returncode == code, errors
         assert ("Repeat the command to resume" in errors) == (number == signal.SIGTERM)
         assert "Traceback" not in errors
+    assert not list(Path().glob("rove-*"))
     rove(*command)
     assert same_weights(rove_jax.load("run"), tiny)
 
@@ -154,17 +165,44 @@ def test_one_of_several_hosts_needs_the_flag(command, rove, monkeypatch):
     assert "--distributed" in rove(*command, fails=True)
 
 
-def test_two_hosts_survive_a_death_and_match_one_process(command, tiny_run):
-    with two_hosts([*command, "--config.train.checkpoint_seconds=0"]) as (first, second):
+def test_two_hosts_with_no_shared_folder_survive_a_death_and_match_one(command, address, tiny_run):
+    with two_hosts([*command, "--config.train.checkpoint_seconds=0"], address) as (first, second):
         wait_for_checkpoint("context", first)
         second.kill()
         errors = first.communicate(timeout=100)[1]
         assert first.returncode != 0
         # A broken connection reaches our own message; a silent one, JAX's heartbeat.
         assert "another host" in errors or "another task died" in errors, errors
-    with two_hosts(command) as hosts:
+    with two_hosts(command, address) as hosts:
         errors = [host.communicate(timeout=200)[1] for host in hosts]
         assert [host.returncode for host in hosts] == [0, 0], errors
     assert "on 2 hosts" in errors[0]
     assert "Resuming context" in errors[0]
     assert same_result("run", tiny_run, atol=1e-3)
+    assert not os.listdir("second")
+
+
+def test_hosts_with_unlike_settings_refuse_to_start(command, address):
+    with two_hosts(command, address, "--config.train.words=9e4") as hosts:
+        errors = [host.communicate(timeout=100)[1] for host in hosts]
+    assert all(host.returncode for host in hosts)
+    assert "The hosts differ in their train.words." in errors[0]
+
+
+SLOW_TO_PREPARE = """
+import sys, time
+from rove_jax.cli import main
+from rove_jax.training import pipeline
+
+pipeline.load_corpus = lambda *_: (print(flush=True), time.sleep(100))
+sys.exit(main(sys.argv[1:]))
+"""
+
+
+def test_sigterm_stops_a_host_that_is_preparing(command, address):
+    flags = [*map(str, command), "--coordinator", address, "--hosts=1", "--host-index=0"]
+    program = [sys.executable, "-c", SLOW_TO_PREPARE, *flags]
+    with subprocess.Popen(program, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.terminate()
+        assert process.wait(timeout=30) == 143

@@ -18,6 +18,7 @@ from rove_jax.training.data.entries import Entries, with_word_list, without_miss
 from rove_jax.training.data.sentences import sample_sentences
 from rove_jax.training.data.texts import Examples, Lessons, NoisySampler, Texts
 from rove_jax.training.engine.devices import Devices
+from rove_jax.training.engine.dispatch import Dispatcher, dispatches
 from rove_jax.training.recipes import context, meanings, skipgram, spelling, window
 from rove_jax.training.recipes.search_lists import search_lists
 
@@ -35,6 +36,15 @@ def lessons(tiny):
     texts = Texts(topical_lines(200), tiny.saved.rules)
     targets = unit(np.random.default_rng(0).standard_normal((200, 8))).astype(np.float16)
     return Lessons(texts, targets, np.arange(200))
+
+
+def take_steps(stage, devices, steps, size=1):
+    """The state, the last loss and the last batches."""
+    dispatcher = Dispatcher(stage.work, devices, size)
+    state = devices.replicate(stage.initial_state())
+    for part, batches in dispatcher.batches(dispatches(range(steps), size, steps)):
+        state, loss = dispatcher.update(state, part, batches)
+    return state, loss, batches
 
 
 def cos(a, b):
@@ -139,10 +149,7 @@ def test_the_learnt_code_beats_a_random_one_and_its_lists_hold_the_meant_words(e
     typos = rove_jax.add_noise(words, 1.0, kind="spelling", seed=7)
     params = initial_params(config.model, Sizes(26, 3, 3, 4, 3), 0)
     stage = spelling.spelling_stage(words, ALPHABET, params, config, devices)
-    state = devices.replicate(stage.initial_state())
-    for step in range(stage.steps):
-        state = stage.update(state, stage.batch(step), step)[0]
-    learnt = jax.tree.map(np.asarray, state.params)
+    learnt = jax.tree.map(np.asarray, take_steps(stage, devices, stage.steps)[0].params)
 
     def codes(params, words):
         return unit(spell_words(params, config.model, ALPHABET, words).hidden)
@@ -166,44 +173,59 @@ def make_stage(name, corpus, lessons, model, config, devices):
             model.words[2:], model.alphabet, model.params, config, devices
         )
     if name == "meanings":
-        return meanings.meanings_stage(lessons, model, config, devices)
+        return meanings.meanings_stage(lessons, model, config)
     if name == "context":
-        return context.context_stage(lessons, model, True, config, devices)
+        return context.context_stage(lessons, model, True, config)
     config = override(config, PAPER_RECIPE | TINY | {"noise.typing": 0.5})
     params = initial_params(config.model, Sizes(len(ALPHABET)), 0)
-    return window.window_stage(corpus, ALPHABET, params, config, devices)
+    return window.window_stage(corpus, ALPHABET, params, config)
 
 
-@pytest.mark.parametrize("name", ["skipgram", "spelling", "meanings", "context", "window"])
+STAGES = ["skipgram", "spelling", "meanings", "context", "window"]
+
+
+@pytest.mark.parametrize("name", STAGES)
 @needs_four_devices
-def test_one_and_four_devices_give_the_same_loss_and_update(corpus, lessons, tiny, name):
+def test_devices_and_steps_a_dispatch_change_no_loss_or_update(corpus, lessons, tiny, name):
     outcomes = []
-    for devices in (Devices(jax.devices()[:1]), Devices()):
+    for devices, size in [(Devices(jax.devices()[:1]), 1), (Devices(), 2)]:
         stage = make_stage(name, corpus, lessons, tiny.saved, CONFIG, devices)
-        state = devices.replicate(stage.initial_state())
-        for step in range(2):
-            batch = stage.batch(step)
-            state, loss = stage.update(state, batch, step)
-        assert len(jax.tree.leaves(batch)[0].sharding.device_set) == devices.count
+        state, loss, batches = take_steps(stage, devices, 3, size)
+        shard = jax.tree.leaves(batches)[0].addressable_shards[0].data
+        assert shard.shape[:2] == (size, stage.work.rows // devices.count)
         outcomes.append(jax.tree.leaves((loss, state)))
     for one, four in zip(*outcomes, strict=True):
         np.testing.assert_allclose(one, four, rtol=1e-3, atol=2e-5)
 
 
+@pytest.fixture
+def lowered(corpus, lessons, tiny, monkeypatch):
+    """A stage's program for an accelerator, as text."""
+
+    def lower(name, platform, precision):
+        monkeypatch.setattr(jax, "default_backend", lambda: {"cuda": "gpu"}.get(platform, platform))
+        config, devices = override(CONFIG, {"model.precision": precision}), Devices()
+        stage = make_stage(name, corpus, lessons, tiny.saved, config, devices)
+        dispatcher = Dispatcher(stage.work, devices, size=2)
+        ((_, batches),) = dispatcher.batches([range(2)])
+        arguments = stage.work.constants, batches, np.int32([0, 2]), np.float32([0.1, 0.1])
+        traced = dispatcher.program.trace(jax.eval_shape(stage.initial_state), *arguments)
+        return traced.lower(lowering_platforms=(platform,)).as_text()
+
+    return lower
+
+
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_the_step_lowers_for_accelerators(lessons, tiny, platform, monkeypatch):
-    steps = []
-
-    def keep(descent, *rest):
-        steps.append((make_step(descent, *rest), descent.constants))
-
-    make_step = rove_jax.training.engine.step.make_step
-    monkeypatch.setattr("rove_jax.training.engine.step.make_step", keep)
-    monkeypatch.setattr(jax, "default_backend", lambda: {"cuda": "gpu"}.get(platform, platform))
-    config = override(CONFIG, {"model.precision": "bfloat16"})
-    stage = context.context_stage(lessons, tiny.saved, True, config, Devices())
-    ((step, constants),) = steps
-    traced = step.trace(stage.initial_state(), constants, stage.batch(0), 0, 0.1)
-    text = traced.lower(lowering_platforms=(platform,)).as_text()
+def test_the_step_lowers_for_accelerators(lowered, platform):
+    text = lowered("context", platform, "bfloat16")
     assert "bf16" in text
     assert "aliasing_output" in text or "buffer_donor" in text
+
+
+@pytest.mark.parametrize("name", STAGES)
+def test_float32_reaches_every_product(lowered, name):
+    """An accelerator rounds the inputs of any product that does not ask for more."""
+    text = lowered(name, "tpu", "float32")
+    products = [line for line in text.splitlines() if "dot_general" in line]
+    assert {"[HIGHEST, HIGHEST]" in line for line in products} == {True}
+    assert "bf16" not in text

@@ -63,9 +63,11 @@ def run(args: argparse.Namespace) -> None:
     settings = args.overrides | {name: value for name, value in flags.items() if value}
     config = read_config(args.config, settings) if args.config else without_file(settings)
 
+    import jax
+
     from rove_jax.serving.embedder import Embedder
     from rove_jax.training.data.held_out import describe_scores, example_corrections
-    from rove_jax.training.engine.devices import joined_hosts
+    from rove_jax.training.engine.cluster import joined_hosts
     from rove_jax.training.pipeline import run_training
 
     sys.unraisablehook = _without_late_writes
@@ -73,6 +75,8 @@ def run(args: argparse.Namespace) -> None:
     hosts = joined_hosts(args.coordinator, args.hosts, args.host_index)
     with hosts if is_shared else contextlib.nullcontext():
         model = Embedder(run_training(config))
+    if jax.process_index():  # Only the first host has the run's folder.
+        return
     print(f'Saved. Load it with rove_jax.load("{config.workdir}").')
     print("Misspellings, and the words nearest to them:")
     for typo, neighbors in example_corrections(model).items():

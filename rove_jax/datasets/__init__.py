@@ -1,1 +1,1 @@
-"""The named corpora and evaluation sets, as TFDS builders. Only this package imports TFDS."""
+"""The named corpora and evaluation sets. Only `builders` imports TFDS."""

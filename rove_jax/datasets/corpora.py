@@ -41,6 +41,12 @@ def corpus_files(name: str) -> list[Path]:
     return (sorted(folder.glob(corpus.prepared)) if folder else []) or fetch(*corpus.raw)
 
 
+def read_corpus(name: str) -> Iterator[str]:
+    lines = (line for file in corpus_files(name) for line in corpus_lines(file))
+    # A docstring can hold half of a surrogate pair.
+    return (line.encode(errors="replace").decode() for line in lines)
+
+
 def corpus_lines(path: Path) -> Iterator[str]:
     """The sentences or paragraphs of one of a corpus's files, whatever its format."""
     if path.suffix == ".py":

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from rove_jax.datasets.sources import fetch
 from rove_jax.io.lines import read_lines, read_whole_lines
 
 Example = tuple[str, str, float]
@@ -18,6 +19,11 @@ class EvaluationSet(NamedTuple):
     language: str
     splits: dict[str, str]  # the split's files, as a pattern over sources.tsv
     read: Callable[..., Iterator[Example]]  # takes those files
+
+
+def read_split(name: str, split: str) -> list[Example]:
+    rows = SETS[name].read(*fetch(SETS[name].splits[split]))
+    return [(first, second, float(label)) for first, second, label in rows]
 
 
 def _tabbed(path: Path, skip: int = 0) -> list[list[str]]:

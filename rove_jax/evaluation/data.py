@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rove_jax.datasets.evaluation_sets import SETS, Example
+from rove_jax.datasets.evaluation_sets import SETS, Example, read_split
 from rove_jax.datasets.sources import is_obtainable
 from rove_jax.errors import RoveError
 from rove_jax.io.tables import Column, Row, read_table
@@ -82,8 +82,6 @@ def _dataset(
 
 def public_datasets(task: str, language: str, split: str | None = None) -> list[Dataset]:
     """The task's sets in that language: their reported split or, where they have it, `split`."""
-    from rove_jax.datasets.builders import read_split
-
     found = []
     for name in (name for name in PUBLIC_SETS[task] if SETS[name].language == language):
         splits = SETS[name].splits

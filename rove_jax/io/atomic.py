@@ -18,6 +18,9 @@ from rove_jax.io.paths import PathName, as_path, is_remote
 _CURRENT_FOLDER = -100  # Linux's AT_FDCWD
 _EXCHANGE = 2  # Linux's RENAME_EXCHANGE, and macOS's RENAME_SWAP
 
+UNFINISHED = ".unfinished"
+"""An empty object in a bucket's folder, for as long as that is being written or removed."""
+
 
 @contextlib.contextmanager
 def replacing(path: PathName) -> Iterator[IO[bytes]]:
@@ -26,10 +29,16 @@ def replacing(path: PathName) -> Iterator[IO[bytes]]:
         with open(path, "wb") as device:
             yield device
         return
-    target = _target(path)
+    if is_remote(path):
+        with tempfile.TemporaryDirectory(prefix="rove-") as name:
+            with Path(name, "file").open("wb") as file:
+                yield file
+            as_path(path).upload(Path(name, "file"))
+        return
+    target = Path(path).resolve()  # A link stays, and what it points to is replaced.
     partial = _partial(target)
     try:
-        with _uploading(partial) if is_remote(path) else partial.open("wb") as file:
+        with partial.open("wb") as file:
             _keep_permissions(target, partial)
             yield file
         partial.replace(target)
@@ -38,40 +47,54 @@ def replacing(path: PathName) -> Iterator[IO[bytes]]:
 
 
 @contextlib.contextmanager
-def replacing_folder(path: PathName) -> Iterator[Any]:
-    """A new, empty folder beside `path`, which takes that name once the block has ended well.
+def replacing_folder(path: PathName) -> Iterator[Path]:
+    """A new, empty, local folder, which takes the name `path` once the block has ended well.
 
-    It is an absolute path of the kind that `as_path` gives. Whatever folder had the name is
-    deleted, so the caller checks that it may be. Of several saves at once, the last to end wins.
+    Whatever folder had the name is deleted, so the caller checks that it may be. Of several saves
+    at once on a disk, the last to end wins. For a bucket, see `is_unfinished`.
     """
-    target = _target(path)
+    target = as_path(path) if is_remote(path) else Path(path).resolve()
     if _is_file(target):
         raise RoveError(f"{path} is a file; name a folder.")
+    if is_remote(path):
+        with tempfile.TemporaryDirectory(prefix="rove-") as name:
+            yield Path(name)
+            _replace_by_uploading(Path(name), target)
+        return
     partial = _partial(target)
     try:
         partial.mkdir(parents=True)
         _keep_permissions(target, partial)
         yield partial
-        if is_remote(path) or not _exchange(partial, target):
+        if not _exchange(partial, target):
             _replace_by_renaming(partial, target)
     finally:
-        _remove(partial)  # After an exchange, this is the old folder.
+        remove_folder(partial)  # After an exchange, this is the old folder.
+
+
+def is_unfinished(folder: Any) -> bool:
+    """Whether a save to a bucket was cut short here."""
+    return (folder / UNFINISHED).exists()
+
+
+def remove_folder(folder: Any) -> None:
+    """A folder in a bucket goes one object at a time, so it is marked as unfinished first."""
+    if not is_remote(folder):
+        shutil.rmtree(folder, ignore_errors=True)
+    elif folder.is_dir():
+        _mark_and_empty(folder)
+        folder.rmtree()
 
 
 def remove_partial_folders(path: Path) -> None:
     """Deletes what killed writers left beside `path`. The caller knows that none is running."""
     for partial in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
-        _remove(partial)
+        remove_folder(partial)
 
 
 def is_device(path: PathName) -> bool:
     """Whether this is something like /dev/null or a named pipe, which is written in place."""
     return os.path.exists(path) and not os.path.isfile(path)
-
-
-def _target(path: PathName) -> Any:
-    """A link stays, and what it points to is replaced."""
-    return as_path(path) if is_remote(path) else Path(path).resolve()
 
 
 def _is_file(target: Any) -> bool:
@@ -83,24 +106,18 @@ def _is_file(target: Any) -> bool:
         return False
 
 
-def _partial(target: Any) -> Any:
+def _partial(target: Path) -> Path:
     return target.parent / f".{target.name}.{os.urandom(4).hex()}.partial"
 
 
-def _keep_permissions(target: Any, partial: Any) -> None:
-    if not is_remote(target):
-        with contextlib.suppress(FileNotFoundError):
-            shutil.copymode(target, partial)
+def _aside(target: Any) -> Any:
+    """A visible name for the old folder, where it is found after a kill."""
+    return target.parent / f"{target.name}.old-{os.urandom(4).hex()}"
 
 
-@contextlib.contextmanager
-def _uploading(path: Any) -> Iterator[IO[bytes]]:
-    """An upload cannot seek, so the bytes gather in a local file first."""
-    with tempfile.TemporaryFile() as local:
-        yield local
-        local.seek(0)
-        with path.open("wb") as remote:
-            shutil.copyfileobj(local, remote)
+def _keep_permissions(target: Path, partial: Path) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        shutil.copymode(target, partial)
 
 
 def _exchange(first: Path, second: Path) -> bool:
@@ -114,12 +131,11 @@ def _exchange(first: Path, second: Path) -> bool:
     return False
 
 
-def _replace_by_renaming(partial: Any, target: Any) -> None:
-    """The old folder steps aside under a visible name, where it is found after a kill."""
+def _replace_by_renaming(partial: Path, target: Path) -> None:
     aside = []
     try:
         while not _take_free_name(partial, target):
-            aside.append(target.parent / f"{target.name}.old-{os.urandom(4).hex()}")
+            aside.append(_aside(target))
             with contextlib.suppress(FileNotFoundError):  # Another save has just moved it.
                 target.rename(aside[-1])
     except BaseException:
@@ -127,10 +143,10 @@ def _replace_by_renaming(partial: Any, target: Any) -> None:
             _take_free_name(aside[-1], target)
         raise
     for old in aside:
-        _remove(old)
+        remove_folder(old)
 
 
-def _take_free_name(folder: Any, target: Any) -> bool:
+def _take_free_name(folder: Path, target: Path) -> bool:
     if target.exists():
         return False
     try:
@@ -142,8 +158,18 @@ def _take_free_name(folder: Any, target: Any) -> bool:
     return True
 
 
-def _remove(folder: Any) -> None:
-    if is_remote(folder):
-        folder.rmtree(missing_ok=True)
-    else:
-        shutil.rmtree(folder, ignore_errors=True)
+def _replace_by_uploading(folder: Path, target: Any) -> None:
+    old = _aside(target)
+    if target.exists() and not is_unfinished(target):
+        target.copy_folder(old)
+    _mark_and_empty(target)
+    target.upload_folder(folder)
+    (target / UNFINISHED).unlink()
+    remove_folder(old)
+
+
+def _mark_and_empty(folder: Any) -> None:
+    (folder / UNFINISHED).write_bytes(b"")
+    for entry in folder.iterdir():
+        if entry.name != UNFINISHED:
+            entry.rmtree()

@@ -4,7 +4,6 @@ import hashlib
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO
 
 from rove_jax.errors import RoveError
 from rove_jax.io.atomic import remove_partial_folders, replacing_folder
@@ -30,11 +29,6 @@ def cache_folder(kind: str = "") -> Path:
             "to a folder of your own."
         ) from error
     return root / kind
-
-
-def sha256(stream: IO[bytes]) -> str:
-    with stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
 def cache_key(*parts: object) -> str:

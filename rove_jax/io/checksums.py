@@ -1,12 +1,18 @@
-"""Noticing damage to the files of a folder."""
+"""Knowing files by their content, and noticing damage to them."""
 
 import hashlib
 from collections.abc import Mapping
 from typing import Any
 
+from rove_jax.io.paths import PathName, as_path
 
-def checksum(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
+
+def checksum(content: bytes | PathName) -> str:
+    """The SHA-256 of these bytes, or of a local or remote file, which is read in parts."""
+    if isinstance(content, bytes):
+        return hashlib.sha256(content).hexdigest()
+    with as_path(content).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def checksums(folder: Any, prefix: str = "") -> dict[str, str]:
@@ -16,7 +22,7 @@ def checksums(folder: Any, prefix: str = "") -> dict[str, str]:
         if entry.is_dir():
             found |= checksums(entry, f"{prefix}{entry.name}/")
         else:
-            found[prefix + entry.name] = checksum(entry.read_bytes())
+            found[prefix + entry.name] = checksum(entry)
     return found
 
 

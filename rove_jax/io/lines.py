@@ -49,7 +49,7 @@ def find_files(pattern: str) -> list[str]:
     if path.exists():
         return [pattern]
     if is_remote(pattern):
-        matches = list(map(str, path.parent.glob(path.name)))
+        matches = path.matches()
     else:
         matches = [match for match in glob.glob(pattern, recursive=True) if os.path.exists(match)]
     return list(dict.fromkeys(file for match in sorted(matches) for file in find_files(match)))

@@ -14,12 +14,12 @@ def is_remote(path: PathName) -> bool:
 
 
 def as_path(path: PathName) -> Any:
-    """A `pathlib.Path` or, for gs://..., an `etils.epath.Path`, which has the same methods."""
+    """A `pathlib.Path` or, for gs://..., a `BucketPath`, which has the same methods."""
     if not is_remote(path):
         return Path(path)
     with needs_extra("gcs", f"The path {path}"):
-        from etils import epath
+        from rove_jax.io.buckets import BucketPath
 
         if os.fspath(path).startswith("gs://"):
             import gcsfs  # noqa: F401  etils would miss it only later, with a traceback.
-    return epath.Path(path)
+    return BucketPath(path)

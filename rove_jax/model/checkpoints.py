@@ -2,10 +2,14 @@
 
 import contextlib
 import logging
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import jax
+
+from rove_jax.io.paths import is_remote
 
 
 @contextlib.contextmanager
@@ -32,7 +36,7 @@ def _checkpointer() -> Iterator[Any]:
         yield stack.enter_context(ocp.Checkpointer(handler, multiprocessing_options=alone))
 
 
-def save_arrays(path: Any, arrays: Any) -> None:
+def save_arrays(path: Path, arrays: Any) -> None:
     with _checkpointer() as checkpointer:
         checkpointer.save(path, arrays)
     # Orbax notes the absolute path in this marker; a model that is passed on should not tell it.
@@ -40,5 +44,9 @@ def save_arrays(path: Any, arrays: Any) -> None:
 
 
 def restore_arrays(path: Any) -> Any:
+    if is_remote(path):  # So that one library, with one set of credentials, talks to the bucket.
+        with tempfile.TemporaryDirectory(prefix="rove-") as name:
+            path.download_folder(Path(name, "arrays"))
+            return restore_arrays(Path(name, "arrays"))
     with _checkpointer() as checkpointer:
         return checkpointer.restore(path)

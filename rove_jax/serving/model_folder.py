@@ -12,7 +12,7 @@ import numpy as np
 
 from rove_jax.config import flatten, model_config
 from rove_jax.errors import RoveError, needs_extra
-from rove_jax.io.atomic import replacing_folder
+from rove_jax.io.atomic import UNFINISHED, replacing_folder
 from rove_jax.io.checksums import checksum, checksums, read_checked
 from rove_jax.io.paths import PathName, as_path, is_remote
 from rove_jax.serving.saved import Index, SavedModel, nested
@@ -68,8 +68,8 @@ def write_model(
     place = absolute(path)
     if place.exists():
         names = {entry.name for entry in place.iterdir()} if place.is_dir() else {place.name}
-        ours = {DESCRIPTION, _WEIGHTS, _WORDS, _PARAMS, _WORDS_IN_FORMAT_1}
-        if names and (DESCRIPTION not in names or names - ours):
+        ours = {DESCRIPTION, _WEIGHTS, _WORDS, _PARAMS, _WORDS_IN_FORMAT_1, UNFINISHED}
+        if names and (not names & {DESCRIPTION, UNFINISHED} or names - ours):
             raise RoveError(f"{path} holds something other than a model; choose an empty folder.")
     with replacing_folder(place) as folder:
         (folder / _WEIGHTS).write_bytes(encode_weights(model.arrays(), half, compact))

@@ -72,8 +72,8 @@ class LexiconRun:
         is_taught = isinstance(self.teacher, SentenceTeacher) and not self.base
         lessons, held_out = self._lessons(model, is_taught)
         if is_taught:
-            model = self._after(meanings_stage(lessons, model, self.config, self.devices), model)
-        stage = context_stage(lessons, model, is_taught, self.config, self.devices)
+            model = self._after(meanings_stage(lessons, model, self.config), model)
+        stage = context_stage(lessons, model, is_taught, self.config)
 
         def score(state: Any) -> dict[str, float]:
             return held_out_scores(Embedder(_with(model, state.params)), held_out)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from rove_jax.config import Config, override
-from rove_jax.errors import RoveError
 from rove_jax.io.cache import cache_folder
 from rove_jax.model.network import Sizes, initial_params
 from rove_jax.serving.embedder import Embedder
@@ -22,9 +21,11 @@ from rove_jax.training.data.corpus import Corpus, load_corpus
 from rove_jax.training.data.entries import corpus_words
 from rove_jax.training.data.held_out import beside_tfidf, held_out_scores
 from rove_jax.training.data.teacher import SentenceTeacher, is_sentence_teacher, read_word_teacher
-from rove_jax.training.engine.devices import Devices, describe_devices, refuse_lone_host
+from rove_jax.training.engine.cluster import refuse_lone_host
+from rove_jax.training.engine.devices import Devices, describe_devices
 from rove_jax.training.engine.loop import Stage, run_stage, say
 from rove_jax.training.engine.run_folder import RunFolder
+from rove_jax.training.engine.sizing import with_batch_rows
 from rove_jax.training.lexicon_run import LexiconRun, Teacher
 from rove_jax.training.recipes.window import window_stage
 
@@ -42,11 +43,7 @@ def run_training(
     refuse_lone_host()
     say(describe_devices())
     devices, started = Devices(), time.monotonic()
-    if config.train.batch_rows % devices.count:
-        raise RoveError(
-            f"{devices.count} devices cannot share {config.train.batch_rows} rows. Set "
-            f"train.batch_rows to a multiple of {devices.count}, such as {64 * devices.count}."
-        )
+    config = with_batch_rows(config, devices)
     base = read_model(config.init_from) if config.init_from else None
     config = shaped_like(base, config) if base else config
     config = config if corpus else _with_corpus(config)
@@ -74,9 +71,7 @@ def run_training(
             model, held_out = stages.train(), stages.held_out
         else:
             model = _untrained(config, corpus, rules, alphabet, base)
-            stage = _scored(
-                window_stage(corpus, alphabet, model.params, config, devices), model, corpus
-            )
+            stage = _scored(window_stage(corpus, alphabet, model.params, config), model, corpus)
             model = dataclasses.replace(model, params=take(stage).params)
             held_out = list(map(" ".join, _held_out_passages(corpus)))
         judge = teacher if isinstance(teacher, SentenceTeacher) else None

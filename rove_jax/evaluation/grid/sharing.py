@@ -5,7 +5,9 @@ from pathlib import Path
 
 from rove_jax.config import Config, flatten, override
 from rove_jax.serving.model_folder import DESCRIPTION, RUN_MODEL
-from rove_jax.training.engine.run_folder import FORMAT, RunFolder, read_record
+from rove_jax.training.engine.devices import Devices
+from rove_jax.training.engine.run_folder import RunFolder, recorded_config
+from rove_jax.training.engine.sizing import with_batch_rows
 
 # The settings that each stage does not read. All the others must be equal.
 _UNREAD = {
@@ -26,11 +28,11 @@ def share_stages(config: Config) -> None:
     folder = Path(config.workdir)
     if folder.exists() or not config.model.lexicon:
         return
-    finished = []
+    config, finished = with_batch_rows(config, Devices()), []
     for description in sorted(folder.parent.glob(f"*/{RUN_MODEL}/{DESCRIPTION}")):
-        run = description.parents[1]
-        if (record := read_record(run)) and record["format"] == FORMAT:
-            finished.append(override(Config(), record["config"] | {"workdir": run}))
+        run = str(description.parents[1])
+        if other := recorded_config(run):
+            finished.append(override(other, {"workdir": run}))
     best = max(finished, key=lambda other: len(shared_stages(config, other)), default=None)
     if best and (stages := shared_stages(config, best)):
         RunFolder(config).start_from(RunFolder(best), stages)

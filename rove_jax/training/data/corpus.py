@@ -7,13 +7,15 @@ import json
 import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
 from rove_jax.config import DataConfig
 from rove_jax.errors import RoveError
-from rove_jax.io.cache import cache_key, cached, sha256
+from rove_jax.io.cache import cache_key, cached
+from rove_jax.io.checksums import checksum
 from rove_jax.text.batching import chunks
 from rove_jax.text.codes import bounds_of, lengths_of, ranges, to_codes, to_text
 from rove_jax.text.rules import TextRules, text_rules
@@ -65,6 +67,7 @@ class Corpus:
 
     def __init__(self, folder: Path, sources: list[Source]) -> None:
         self.sources, self.files = sources, [file for source in sources for file in source.files]
+        self._folder = folder
         self.fingerprint: str = json.loads((folder / "corpus.json").read_text())["fingerprint"]
         self._tokens = np.asarray(np.memmap(folder / "tokens", np.uint32, "r"))
         self.vocabulary = Vocabulary(
@@ -77,6 +80,10 @@ class Corpus:
         # Steps of the golden ratio visit every block once, with no table of the order in memory.
         steps = itertools.count(round(self._blocks * 0.618034))
         self._stride = next(step for step in steps if math.gcd(step, self._blocks) == 1)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process maps the same files, and does without the sources."""
+        return Corpus, (self._folder, [])
 
     def __len__(self) -> int:
         return len(self._tokens)
@@ -136,7 +143,7 @@ def write_corpus(lines: Iterable[str], rules: TextRules, folder: Path, name: str
         raise RoveError(f"The corpus {name} is empty: it needs at least two different words.")
     (folder / "counts").write_bytes(counts[: len(numbers)].tobytes())
     for part in ("codes", "lengths"):
-        digest.update(sha256((folder / part).open("rb")).encode())
+        digest.update(checksum(folder / part).encode())
     (folder / "corpus.json").write_text(json.dumps({"fingerprint": digest.hexdigest()}))
 
 

@@ -6,12 +6,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from etils import epath
-
 from rove_jax.config import DataConfig
 from rove_jax.datasets import corpora
 from rove_jax.errors import RoveError
-from rove_jax.io.cache import sha256
+from rove_jax.io.checksums import checksum
 from rove_jax.io.lines import file_type, find_files, read_passages
 from rove_jax.io.tables import is_table, read_column
 from rove_jax.text import languages
@@ -44,7 +42,7 @@ def find_sources(data: DataConfig, language: str) -> list[Source]:
 
 
 def _record(path: object) -> dict[str, str]:
-    return {"path": str(path), "sha256": sha256(epath.Path(str(path)).open("rb"))}
+    return {"path": str(path), "sha256": checksum(str(path))}
 
 
 def _file(path: str, data: DataConfig) -> Source:
@@ -61,8 +59,8 @@ def _file(path: str, data: DataConfig) -> Source:
 def _data_set(name: str, column: str) -> Source:
     if name in corpora.NAMES:
         files = [_record(file) for file in corpora.corpus_files(name)]
-        return Source(files, name, functools.partial(_read_named, name))
-    if re.fullmatch(r"[a-z]\w*(/[\w.-]+)?(:[\d.*]+)?", name) and not epath.Path(name).exists():
+        return Source(files, name, functools.partial(corpora.read_corpus, name))
+    if re.fullmatch(r"[a-z]\w*(/[\w.-]+)?(:[\d.*]+)?", name) and not Path(name).exists():
         from rove_jax.datasets.builders import find_tfds, read_tfds
 
         if builder := find_tfds(name):
@@ -73,9 +71,3 @@ def _data_set(name: str, column: str) -> Source:
         f"The corpus {name} matches no files, and is neither a TFDS data set nor one of "
         f"{', '.join(corpora.NAMES)}."
     )
-
-
-def _read_named(name: str) -> Iterator[str]:
-    from rove_jax.datasets.builders import read_corpus
-
-    return read_corpus(name)

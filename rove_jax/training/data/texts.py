@@ -1,6 +1,7 @@
 """Short texts with their target vectors, and the batches that are made of them."""
 
 import collections
+import functools
 import heapq
 import itertools
 from collections.abc import Sequence
@@ -135,8 +136,13 @@ class NoisySampler(CleanSampler):
         self, lessons: Lessons, model: SavedModel, rows: int, groups: int, config: Config
     ) -> None:
         super().__init__(lessons, model, rows, groups)
-        self._rules = model.rules
+        self._model = model
         self._seed, self._noise = config.seed, Noise(config, model.alphabet)
+
+    @functools.cached_property
+    def _caches(self) -> WordCaches:
+        """Made at the first group, so that each worker process has its own."""
+        model = self._model
         network, repairs = numpy_network(model), Repairs(model)
         assert isinstance(network, LexiconNetwork)
 
@@ -148,14 +154,14 @@ class NoisySampler(CleanSampler):
         def repair(words: Sequence[str], found: Found) -> dict[int, list[Piece]]:
             return repairs(words, found.is_own, network.fit(found))
 
-        self._caches = WordCaches(read, repair, words_at_once=8192)
+        return WordCaches(read, repair, words_at_once=8192)
 
     def group(self, step: int, number: int) -> Examples:
         rng, texts = np.random.default_rng([self._seed, step, number]), self._lessons.texts
         chosen = self._chosen(step, number)
         clean, sizes = texts.numbers(chosen), texts.sizes[chosen]
         codes, owner = self._noise(*texts.vocabulary.spell(clean, LONGEST_WORD), sizes, rng)
-        starts, ends = find_words(codes, self._rules)
+        starts, ends = find_words(codes, self._model.rules)
         noisy = to_text(codes)
         words = [
             noisy[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)

@@ -1,4 +1,4 @@
-"""The loop that runs a stage of training: prefetching, progress, checkpoints and signals."""
+"""The loop that runs a stage of training: progress, checkpoints and signals."""
 
 import collections
 import contextlib
@@ -18,12 +18,13 @@ from tqdm import tqdm
 
 from rove_jax.config import TrainConfig
 from rove_jax.errors import RoveError
-from rove_jax.io.overlap import map_ahead
-from rove_jax.training.engine.devices import Devices, on_any_host
+from rove_jax.training.engine.devices import Devices
+from rove_jax.training.engine.dispatch import STEPS_AHEAD, Dispatcher, Work, dispatches
+from rove_jax.training.engine.hosts import on_any_host
 from rove_jax.training.engine.run_folder import RunFolder
+from rove_jax.training.engine.sizing import input_workers, steps_a_dispatch
 
 _LOOK_EVERY = 16  # steps between looks at the loss, the clock and the signals
-_BATCHES_AHEAD = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,8 +33,7 @@ class Stage:
     steps: int
     words_a_step: int
     initial_state: Callable[[], Any]
-    batch: Callable[[int], Any]  # a pure function of the step, which is what makes resuming exact
-    update: Callable[[Any, Any, int], tuple[Any, jax.Array]]  # state, batch, step to state, loss
+    work: Work
     score: Callable[[Any], dict[str, float]] = lambda state: {}  # of the state as NumPy arrays
 
 
@@ -51,6 +51,17 @@ def say(message: str) -> None:
 
 
 @contextlib.contextmanager
+def signals_sent_to(handler: Any) -> Iterator[None]:
+    """Has this handle Ctrl-C and SIGTERM for a while. Only the main thread can."""
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                before = signal.signal(number, handler)
+                stack.callback(signal.signal, number, before or signal.SIG_DFL)
+        yield
+
+
+@contextlib.contextmanager
 def _deferred_signals() -> Iterator[list[int]]:
     """Collects Ctrl-C and SIGTERM for the loop to act on. A second Ctrl-C is not deferred."""
     received: list[int] = []
@@ -59,16 +70,8 @@ def _deferred_signals() -> Iterator[list[int]]:
         received.append(number)
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
-    with contextlib.ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                stack.callback(signal.signal, number, signal.signal(number, note) or signal.SIG_DFL)
+    with signals_sent_to(note):
         yield received
-
-
-def prefetched(make: Callable[[int], Any], steps: range) -> Iterator[Any]:
-    # On a CPU, more threads would only take cores from the step.
-    return map_ahead(make, steps, 1 if jax.default_backend() == "cpu" else 4, _BATCHES_AHEAD)
 
 
 def _diverged(step: int) -> RoveError:
@@ -91,20 +94,26 @@ def run_stage(stage: Stage, run: RunFolder, devices: Devices, config: TrainConfi
     if done:
         say(f"Resuming {stage.name} at step {done:,} of {stage.steps:,}")
     state = devices.replicate(state)
-    losses: collections.deque[jax.Array] = collections.deque(maxlen=_LOOK_EVERY // 2)
+    size = steps_a_dispatch(config, stage.work.rows, devices)
+    words = (stage.steps - done) * stage.words_a_step // jax.process_count()
+    workers = input_workers(config, words) if stage.work.suits_workers else 1
+    dispatcher = Dispatcher(stage.work, devices, size, workers)
+    parts = dispatches(range(done, stage.steps), size, config.score_every)
+    losses: collections.deque[jax.Array] = collections.deque(maxlen=max(STEPS_AHEAD // size, 2))
     saved_at = time.monotonic()
     with (
         _deferred_signals() as signals,
         _Progress(stage, done, run) as progress,
         # Idle BLAS threads spin between the sampler's small products, and slow the step.
         threadpool_limits(1, "blas"),
+        contextlib.closing(dispatcher.batches(parts)) as fed,
     ):
-        batches = prefetched(stage.batch, range(done, stage.steps))
-        for step, batch in enumerate(batches, done + 1):
-            state, loss = stage.update(state, batch, step - 1)
+        for steps, batches in fed:
+            state, loss = dispatcher.update(state, steps, batches)
             losses.append(loss)
+            step = steps.stop
             is_last, scores = step == stage.steps, step % config.score_every == 0
-            if step % _LOOK_EVERY and not (is_last or scores):
+            if step // _LOOK_EVERY == steps.start // _LOOK_EVERY and not (is_last or scores):
                 continue
             # This loss is some steps old, so reading it leaves the device with work queued.
             if not np.isfinite(old_loss := float(losses[0])):

@@ -1,15 +1,14 @@
-"""The jitted, data-parallel step that descends any loss, and the stage around it."""
+"""The step that descends any loss, and the stage around it."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax
-import numpy as np
 import optax
 
 from rove_jax.config import Config
 from rove_jax.forward.operations import Params
-from rove_jax.training.engine.devices import Devices
+from rove_jax.training.engine.dispatch import Step, Work
 from rove_jax.training.engine.loop import Stage
 
 Loss = Callable[[Params, Any, Any, jax.Array], jax.Array]
@@ -40,9 +39,7 @@ def optimizer(config: Config) -> optax.GradientTransformation:
     return optax.chain(*clip, optax.scale_by_adam(b2=0.99))
 
 
-def make_step(descent: Descent, config: Config, devices: Devices) -> Any:
-    """A function of (state, constants, batch, step, learning rate) to (state, loss)."""
-
+def make_step(descent: Descent, config: Config) -> Step:
     def update(
         state: State, constants: Any, batch: Any, step: jax.Array, rate: jax.Array
     ) -> tuple[State, jax.Array]:
@@ -55,7 +52,7 @@ def make_step(descent: Descent, config: Config, devices: Devices) -> Any:
 
         return State(jax.tree.map_with_path(move, state.params, directions), moments), value
 
-    return jax.jit(update, donate_argnums=0, out_shardings=devices.everywhere)
+    return update
 
 
 def descent_stage(
@@ -66,23 +63,21 @@ def descent_stage(
     steps: int,
     words_a_step: int,
     config: Config,
-    devices: Devices,
+    suits_workers: bool = False,
 ) -> Stage:
-    """`make_group(step, number)` gives one group of a batch of `rows`; see `Devices.batch`."""
-    step_function, constants = (
-        make_step(descent, config, devices),
-        devices.replicate(descent.constants),
+    """`Work` explains `make_group` and `suits_workers`."""
+    work = Work(
+        step=make_step(descent, config),
+        constants=descent.constants,
+        rate=lambda step: learning_rate(step, steps, descent.learning_rate),
+        rows=rows,
+        make_group=make_group,
+        suits_workers=suits_workers,
     )
-
-    def update(state: State, batch: Any, step: int) -> tuple[State, jax.Array]:
-        rate = np.float32(learning_rate(step, steps, descent.learning_rate))
-        return step_function(state, constants, batch, np.int32(step), rate)
-
     return Stage(
         name=name,
         steps=steps,
         words_a_step=words_a_step,
         initial_state=lambda: State(descent.params, optimizer(config).init(descent.params)),
-        batch=lambda step: devices.batch(lambda number: make_group(step, number), rows),
-        update=update,
+        work=work,
     )

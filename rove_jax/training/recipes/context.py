@@ -13,7 +13,7 @@ from rove_jax.model.network import assemble
 from rove_jax.serving.saved import SavedModel
 from rove_jax.training.data.corpus import BLOCK_WORDS
 from rove_jax.training.data.texts import Examples, Lessons, NoisySampler
-from rove_jax.training.engine.devices import Devices, group_rows
+from rove_jax.training.engine.devices import group_rows
 from rove_jax.training.engine.loop import Stage
 from rove_jax.training.engine.losses import mean_where
 from rove_jax.training.engine.step import Descent, descent_stage
@@ -36,7 +36,7 @@ def context_loss(network: LexiconNetwork, examples: Examples) -> jax.Array:
 
 
 def context_stage(
-    lessons: Lessons, model: SavedModel, learns_meanings: bool, config: Config, devices: Devices
+    lessons: Lessons, model: SavedModel, learns_meanings: bool, config: Config
 ) -> Stage:
     """Without `learns_meanings` the targets are the lexicon's own, and its rows are fixed."""
     rows = config.train.batch_rows
@@ -61,4 +61,6 @@ def context_stage(
     size = rows * BLOCK_WORDS
     usual = min(_DEFAULT_PASSES * sampler.steps_a_pass() * size, _MOST_DEFAULT_WORDS)
     steps = math.ceil((config.train.words or usual) / size)
-    return descent_stage("context", descent, sampler.group, rows, steps, size, config, devices)
+    return descent_stage(
+        "context", descent, sampler.group, rows, steps, size, config, suits_workers=True
+    )

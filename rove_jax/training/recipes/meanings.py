@@ -14,7 +14,7 @@ from rove_jax.serving.saved import SavedModel
 from rove_jax.training.data.corpus import BLOCK_WORDS
 from rove_jax.training.data.texts import CleanSampler, Examples, Lessons
 from rove_jax.training.engine import losses
-from rove_jax.training.engine.devices import Devices, group_rows
+from rove_jax.training.engine.devices import group_rows
 from rove_jax.training.engine.loop import Stage
 from rove_jax.training.engine.step import Descent, descent_stage
 
@@ -98,7 +98,7 @@ def text_loss(vectors: jax.Array, examples: Examples) -> jax.Array:
     return losses.mean_where(1 - cosines, targets.any(axis=-1))
 
 
-def meanings_stage(lessons: Lessons, model: SavedModel, config: Config, devices: Devices) -> Stage:
+def meanings_stage(lessons: Lessons, model: SavedModel, config: Config) -> Stage:
     """Fits the rows and weights so that a clean text's sum has the direction of its target."""
     assert model.index is not None
     rows = _BATCH_GROWTH * (config.train.early_rows or config.train.batch_rows)
@@ -112,5 +112,5 @@ def meanings_stage(lessons: Lessons, model: SavedModel, config: Config, devices:
     descent = Descent(loss, params, model.index.row, _LEARNING_RATE, PACES)
     steps = math.ceil(config.targets.meaning_passes * sampler.steps_a_pass())
     return descent_stage(
-        "meanings", descent, sampler.group, rows, steps, rows * BLOCK_WORDS, config, devices
+        "meanings", descent, sampler.group, rows, steps, rows * BLOCK_WORDS, config
     )

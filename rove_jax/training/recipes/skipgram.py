@@ -11,6 +11,7 @@ import numpy as np
 from rove_jax.config import Config
 from rove_jax.training.data.corpus import BLOCK_WORDS, Corpus
 from rove_jax.training.engine.devices import Devices, group_rows
+from rove_jax.training.engine.dispatch import Work
 from rove_jax.training.engine.loop import Stage
 
 _ROW_WORDS = 64
@@ -52,7 +53,7 @@ def _descend(table: Table, words: jax.Array, grads: jax.Array, rate: jax.Array) 
 
 
 def _update(
-    tables: tuple[Table, Table], rows: Rows, rate: jax.Array, *, window: int, devices: Devices
+    tables: tuple[Table, Table], rows: Rows, rate: jax.Array, window: int, devices: Devices
 ) -> tuple[tuple[Table, Table], jax.Array]:
     # Each row's negatives are words from other rows of the global batch.
     flat = devices.gathered(rows.words)[:, :_ROW_NEGATIVES]
@@ -76,7 +77,7 @@ def skipgram_stage(corpus: Corpus, numbers: np.ndarray, config: Config, devices:
     ratio = max(settings.subsample * len(corpus), 50) / counts[numbers]
     survival = np.zeros(len(counts), np.float32)
     survival[numbers] = np.minimum(np.sqrt(ratio) + ratio, 1)
-    rows = config.train.batch_rows
+    rows = config.train.early_rows or config.train.batch_rows
     groups, room = rows // group_rows(rows), group_rows(rows) * _ROW_WORDS
     blocks = math.ceil(room * len(corpus) / (survival @ counts) / BLOCK_WORDS)
     words_a_step = groups * blocks * BLOCK_WORDS
@@ -97,21 +98,16 @@ def skipgram_stage(corpus: Corpus, numbers: np.ndarray, config: Config, devices:
         squares = np.full(len(numbers), 1e-2, np.float32)
         return Table(start, squares), Table(np.zeros_like(start), squares)  # type: ignore[arg-type]
 
-    update = jax.jit(
-        functools.partial(_update, window=settings.window, devices=devices),
-        donate_argnums=0,
-        out_shardings=devices.everywhere,
-    )
-    return Stage(
-        name="skipgram",
-        steps=steps,
-        words_a_step=words_a_step,
-        initial_state=initial_state,
-        batch=lambda step: devices.batch(functools.partial(group, step), rows),
-        update=lambda state, batch, step: update(
-            state, batch, np.float32(settings.learning_rate * min(1, 2 - 2 * step / steps))
+    work = Work(
+        step=lambda tables, _, batch, step, rate: _update(
+            tables, batch, rate, settings.window, devices
         ),
+        constants=None,
+        rate=lambda step: settings.learning_rate * min(1, 2 - 2 * step / steps),
+        rows=rows,
+        make_group=group,
     )
+    return Stage("skipgram", steps, words_a_step, initial_state, work)
 
 
 def word_vectors(state: tuple[Table, Table]) -> np.ndarray:

@@ -86,7 +86,8 @@ def spelling_stage(
     With `known_letters`, only the BME rows of the alphabet's later letters learn, so that no code
     of a word in the known ones changes.
     """
-    rows = devices.count * math.ceil(min(config.train.batch_rows, 32) / devices.count)
+    rows = min(config.train.early_rows or config.train.batch_rows, 32)
+    rows = devices.count * math.ceil(rows / devices.count)
     lone, ops = LoneWords(words, alphabet, config), JaxOperations(config.model)
     orders = [
         np.argsort(np.array([word[::way] for word in words[:tier]], object), kind="stable")
@@ -123,7 +124,7 @@ def spelling_stage(
     size = rows * BLOCK_WORDS
     enough = max(_MOST_PASSES * len(words), _FEWEST_STEPS * size)
     steps = math.ceil(min(config.targets.spelling_words, enough) / size)
-    return descent_stage("spelling", descent, group, rows, steps, size, config, devices)
+    return descent_stage("spelling", descent, group, rows, steps, size, config)
 
 
 def weighed_letters(
