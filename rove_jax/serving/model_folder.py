@@ -62,9 +62,12 @@ def read_model(name: PathName) -> SavedModel:
 
 
 def write_model(
-    model: SavedModel, path: PathName, half: bool = False, compact: bool = False
+    model: SavedModel, path: PathName, half: bool = False, compact: bool = False, orbax: bool = True
 ) -> None:
-    """An older model at `path` is replaced; anything else is left alone."""
+    """An older model at `path` is replaced; anything else is left alone.
+
+    Without `orbax`, or with `compact`, the weights are not written a second time for Orbax.
+    """
     place = absolute(path)
     if place.exists():
         names = {entry.name for entry in place.iterdir()} if place.is_dir() else {place.name}
@@ -74,7 +77,7 @@ def write_model(
     with replacing_folder(place) as folder:
         (folder / _WEIGHTS).write_bytes(encode_weights(model.arrays(), half, compact))
         (folder / _WORDS).write_bytes(lzma.compress("\n".join(model.words).encode()))
-        if not compact and importlib.util.find_spec("orbax"):
+        if orbax and not compact and importlib.util.find_spec("orbax"):
             from rove_jax.model.checkpoints import save_arrays
 
             dtype = np.float16 if half else np.float32
