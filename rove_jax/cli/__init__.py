@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 
 import rove_jax
-from rove_jax.cli import embed, evaluate, export, grid, similar, train
+from rove_jax.cli import dedupe, embed, evaluate, export, grid, match, similar, train
 from rove_jax.cli.allocator import keep_freed_memory
 from rove_jax.errors import RoveError, needs_extra
 
@@ -20,6 +20,8 @@ _COMMANDS = {
     "eval": evaluate,
     "embed": embed,
     "similar": similar,
+    "match": match,
+    "dedupe": dedupe,
     "export": export,
     "grid": grid,
 }

@@ -50,7 +50,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"{', '.join(TASKS)} or all",
     )
     parser.add_argument(
-        "-m", "--model", help="en, ru, tr or a folder (default: the newest run in runs/, or en)"
+        "-m",
+        "--model",
+        help="a language's code or a folder (default: the newest run in runs/, or en)",
     )
     parser.add_argument(
         "--baselines",

@@ -1,6 +1,7 @@
 """Flags that several subcommands share."""
 
 import argparse
+import csv
 import sys
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,10 @@ if TYPE_CHECKING:
 
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "-m", "--model", default="en", help="en, ru, tr, or a model or run folder (default: en)"
+        "-m",
+        "--model",
+        default="en",
+        help="a language's code, such as de, or a model or run folder (default: en)",
     )
 
 
@@ -41,7 +45,17 @@ def add_column(parser: argparse.ArgumentParser) -> None:
 
 
 def names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
+    """Names with commas between them. One that holds a comma stands in double quotes."""
+    found = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
+    return [name.strip() for name in found if name.strip()]
+
+
+def share(text: str) -> float:
+    """A number from 0 to 1, which may be written as 80%."""
+    value = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    if not 0 <= value <= 1:
+        raise argparse.ArgumentTypeError(f"expected 0 to 1, as in 0.8 or 80%, but got {text}")
+    return value
 
 
 def count(text: str) -> int:

@@ -3,7 +3,8 @@
   rove similar recieve
   rove similar "wireles keybaord" --among products.csv --column name
 
-Each line of output is a query, a cosine and a neighbour, separated by tabs.
+Each line of output is a query, a score and a neighbour, separated by tabs. The score is a cosine
+or, with --among, that of rove match.
 """
 
 import argparse

@@ -13,6 +13,8 @@ from rove_jax.evaluation import classifiers
 from rove_jax.evaluation.alignment import align, are_sentences
 from rove_jax.evaluation.data import FOLDS, LABELLED_TEXTS, Dataset
 from rove_jax.evaluation.vectors import Encoder, Vectors, adapted, encode, nearest_two, pair_cosines
+from rove_jax.text.rules import text_rules
+from rove_jax.text.tokenize import normalize_words
 
 COMMON_WORDS = 20_000
 """A misspelling looks for its word among this many common words and all the corrections."""
@@ -124,7 +126,8 @@ def typo_scores(encoder: Encoder, data: Dataset, common_words: Sequence[str]) ->
     texts = [text for text in align(data) if text.corrections]
     typos = [text.words[at] for text in texts for at in text.corrections]
     answers = [word for text in texts for word in text.corrections.values()]
-    pool = list(dict.fromkeys([*common_words[:COMMON_WORDS], *answers]))
+    common = normalize_words(common_words[:COMMON_WORDS], text_rules(data.language))
+    pool = list(dict.fromkeys([*common, *answers]))
     encoder = adapted(encoder, pool)
     candidates = encode(encoder, pool)
 

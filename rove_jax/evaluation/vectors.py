@@ -8,7 +8,7 @@ import scipy.sparse
 from sklearn.preprocessing import normalize
 
 from rove_jax.errors import RoveError
-from rove_jax.serving.neighbors import Candidates, cosine
+from rove_jax.serving.neighbors import best_products, cosine, unit
 from rove_jax.text.tokenize import number_words
 
 Vectors = Any
@@ -59,7 +59,8 @@ def pair_cosines(first: Vectors, second: Vectors) -> np.ndarray:
 def nearest_two(texts: Sequence[str], vectors: Vectors, queries: Vectors) -> np.ndarray:
     """The (queries, 2) texts whose vectors have the highest cosines, nearest first."""
     if not scipy.sparse.issparse(vectors):
-        return np.array(texts)[Candidates(texts, vectors).nearest(queries, 2)[1]]
+        has_vector = vectors.any(axis=1)
+        return np.array(texts)[has_vector][best_products(queries, unit(vectors[has_vector]), 2)[1]]
     columns, found = normalize(vectors).T.tocsr(), []
     for start in range(0, queries.shape[0], _QUERY_BLOCK):
         scores = (queries[start : start + _QUERY_BLOCK] @ columns).toarray()

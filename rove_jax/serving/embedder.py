@@ -4,9 +4,8 @@ import dataclasses
 import functools
 import itertools
 import os
-import sys
 from collections.abc import Iterable, Iterator, Sized
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, overload
 
 import numpy as np
 
@@ -15,9 +14,11 @@ from rove_jax.forward.network import Batch
 from rove_jax.serving.backend import backend_class
 from rove_jax.serving.inference import Inference, sum_runs
 from rove_jax.serving.language_check import LanguageCheck
+from rove_jax.serving.matching import DUPLICATES, MEANING
 from rove_jax.serving.model_folder import read_model, write_model
-from rove_jax.serving.neighbors import Candidates, cosine, unit
+from rove_jax.serving.neighbors import best_products, cosine, unit
 from rove_jax.serving.packing import round_up, spellings_of, text_rows
+from rove_jax.serving.progress import progress_bar
 from rove_jax.serving.saved import SavedModel
 from rove_jax.text.batching import as_texts, chunks
 from rove_jax.text.codes import bounds_of, lengths_of
@@ -31,10 +32,12 @@ from rove_jax.text.tokenize import (
 
 if TYPE_CHECKING:
     from rove_jax.model.network import Rove
+    from rove_jax.serving.matching.candidates import Candidates
+    from rove_jax.serving.matching.matcher import Matcher, Matches
 
 Texts = str | Iterable[str]
 Neighbors = list[tuple[str, float]]
-Among = Candidates | Iterable[str] | None
+Among: TypeAlias = "Candidates | Iterable[str] | None"
 
 # A larger chunk shares more of the search for new words, and takes more memory.
 _CHUNK_CHARACTERS = 1_000_000
@@ -82,7 +85,7 @@ class Embedder:
         words, index = self.saved.words, self.saved.index
         if index:  # Continued training adds its entries at the end.
             words = [words[i] for i in (-index.log_frequency).argsort(kind="stable").tolist()]
-        return list(itertools.islice(filter(is_plain_word, words), _NEIGHBOR_WORDS))
+        return self._as_written(itertools.islice(filter(is_plain_word, words), _NEIGHBOR_WORDS))
 
     def encode(
         self, texts: Texts, *, normalize: bool = False, progress: bool | None = None
@@ -100,12 +103,10 @@ class Embedder:
     ) -> Iterator[np.ndarray]:
         """`encode` in consecutive (some texts, dim) blocks, for input too large to hold."""
         blocks: Iterator[np.ndarray] = map(self._encode, chunks(as_texts(texts), _CHUNK_CHARACTERS))
-        delay = 0 if progress else 2
-        if progress is None:
-            progress = not isinstance(texts, str) and sys.stderr is not None and sys.stderr.isatty()
-        if progress:
-            total = len(texts) if isinstance(texts, Sized) and not isinstance(texts, str) else None
-            blocks = _with_progress(blocks, total, delay)
+        if isinstance(texts, str):
+            blocks = _counted(blocks, True, None) if progress else blocks
+        else:
+            blocks = _counted(blocks, progress, len(texts) if isinstance(texts, Sized) else None)
         return map(unit, blocks) if normalize else blocks
 
     def encode_words(self, text: Texts) -> WordVectors:
@@ -124,7 +125,7 @@ class Embedder:
         starts, sizes = spans[read.owners, :1], np.diff(spans)[read.owners]
         offsets = starts + read.spans * sizes // lengths_of(words)[read.owners, None]
         found = [text[start:end] for start, end in offsets.tolist()]
-        return WordVectors(found, offsets, read.vectors, read.readings)
+        return WordVectors(found, offsets, read.vectors, self._as_written(read.readings))
 
     def similarity(self, first: Texts, second: Texts) -> Any:
         """The cosine of two texts. Lists give (texts,) cosines, pair by pair or one to many."""
@@ -136,10 +137,54 @@ class Embedder:
         cosines = cosine(left, right)
         return cosines if cosines.ndim else float(cosines)
 
-    def candidates(self, texts: Texts) -> Candidates:
-        """Encodes texts once, for any number of `most_similar` calls."""
-        texts = list(as_texts(texts))
-        return Candidates(texts, self.encode(texts), self.fingerprint)
+    def candidates(self, texts: Texts, *, progress: bool | None = None) -> "Candidates":
+        """Indexes texts once, for any number of calls to `match` or `most_similar`."""
+        return self._matcher(progress).candidates(texts)
+
+    def load_candidates(self, path: str | os.PathLike[str]) -> "Candidates":
+        """Reads what `candidates(texts).save(path)` wrote with this model."""
+        from rove_jax.serving.matching.candidates_file import read_candidates
+
+        return read_candidates(path, self.fingerprint)
+
+    def match(
+        self,
+        queries: Texts,
+        candidates: "Candidates | Texts",
+        topn: int = 1,
+        *,
+        threshold: float = 0,
+        meaning: float = MEANING,
+        progress: bool | None = None,
+    ) -> "Matches":
+        """The (queries, topn) positions and scores of each query's best candidates.
+
+        A score runs from 0 to 1. `meaning` is the share of it that comes from the texts' vectors,
+        and the rest comes from spelling. Where a score would be under `threshold`, or a text has
+        no words, or the candidates run out, the position is -1 and the score 0.
+        """
+        _check_settings(topn, threshold=threshold, meaning=meaning)
+        matcher, queries = self._matcher(progress), list(as_texts(queries))
+        return matcher.match(queries, matcher.candidates(candidates), topn, threshold, meaning)
+
+    def deduplicate(
+        self,
+        texts: "Candidates | Texts",
+        *,
+        threshold: float = DUPLICATES,
+        meaning: float = MEANING,
+        progress: bool | None = None,
+    ) -> np.ndarray:
+        """(texts,) group numbers, counted from 0 in order of first appearance.
+
+        Texts share a group only if each is like each of the others, by a score of `threshold` or
+        more. A text with no words is a group of its own.
+        """
+        from rove_jax.serving.matching.duplicates import group_duplicates
+
+        _check_settings(threshold=threshold, meaning=meaning)
+        among = self._matcher(progress).candidates(texts)
+        return group_duplicates(among, threshold, meaning, progress)
 
     @overload
     def most_similar(  # type: ignore[overload-overlap]
@@ -163,29 +208,18 @@ class Embedder:
         *,
         candidates: Among = None,
     ) -> Any:
-        """[(text, cosine), ...], nearest first; for several queries, a list of those.
+        """[(text, score), ...], nearest first; for several queries, a list of those.
 
-        A query is a string or a vector. Among the model's own words, the query itself is left out.
+        A query is a string or a vector. For a string among `candidates` the score is that of
+        `match`, and otherwise a cosine. Among the model's own words, the query itself is left out.
         A query with no words has no neighbours.
         """
-        if topn < 1:
-            raise RoveError(f"topn is at least 1, but got {topn}.")
-        vectors, texts, is_single = self._queries(query)
-        own = normalize_words(texts, self.saved.rules) if candidates is None else []
-        if not isinstance(candidates, Candidates):
-            candidates = self._own_words if candidates is None else self.candidates(candidates)
-        if candidates.fingerprint != self.fingerprint:
-            raise RoveError(
-                "These candidates were encoded by another model. Make them again with this "
-                "model's candidates(texts)."
-            )
-        cosines, positions = candidates.nearest(vectors, topn + bool(own))
-        results: list[Neighbors] = []
-        for row, vector in enumerate(vectors):
-            found = zip(positions[row].tolist(), cosines[row].tolist(), strict=True)
-            pairs = [(candidates.texts[position], score) for position, score in found]
-            others = [pair for pair in pairs if not own or pair[0] != own[row]]
-            results.append(others[:topn] if vector.any() else [])
+        _check_settings(topn)
+        queries, is_single = self._queries(query)
+        if candidates is None:
+            results = self._nearest_words(queries, topn)
+        else:
+            results = self._matcher(None).neighbors(queries, candidates, topn)
         return results[0] if is_single else results
 
     @property
@@ -232,8 +266,33 @@ class Embedder:
         write_model(self.saved, path, half, compact)
 
     @functools.cached_property
-    def _own_words(self) -> Candidates:
-        return self.candidates(self.words)
+    def _own_words(self) -> tuple[list[str], np.ndarray]:
+        words = self.words
+        return words, self.encode(words, normalize=True)
+
+    def _nearest_words(self, queries: list[str] | np.ndarray, topn: int) -> list[Neighbors]:
+        if isinstance(queries, list):
+            vectors, normal = self.encode(queries), normalize_words(queries, self.saved.rules)
+            own = list(zip(normal, map(str.lower, queries), strict=True))
+        else:
+            vectors, own = queries, [("", "")] * len(queries)
+        words, units = self._own_words
+        cosines, positions = best_products(unit(vectors), units, topn + 2)
+        results: list[Neighbors] = []
+        for row, vector in enumerate(vectors):
+            found = zip(positions[row].tolist(), cosines[row].clip(-1, 1).tolist(), strict=True)
+            others = [(words[at], score) for at, score in found if words[at] not in own[row]]
+            results.append(others[:topn] if vector.any() else [])
+        return results
+
+    def _matcher(self, progress: bool | None) -> "Matcher":
+        from rove_jax.serving.matching.matcher import Matcher
+
+        encode = functools.partial(self.encode_stream, normalize=True, progress=False)
+        return Matcher(self.saved, encode, progress)
+
+    def _as_written(self, entries: Iterable[str]) -> list[str]:
+        return [self.saved.written.get(entry, entry) for entry in entries]
 
     def _encode(self, texts: list[str]) -> np.ndarray:
         tokens = tokenize(texts, self.saved.rules)
@@ -251,12 +310,13 @@ class Embedder:
         read = self._inference.read_words(Tokens(words, np.array([len(words)])))
         bounds = np.searchsorted(read.owners, bounds_of(counts))
         vectors = sum_runs(read.vectors, np.arange(len(read.vectors)), bounds)
-        readings = [" ".join(read.readings[a:b]) for a, b in itertools.pairwise(bounds.tolist())]
+        written = self._as_written(read.readings)
+        readings = [" ".join(written[a:b]) for a, b in itertools.pairwise(bounds.tolist())]
         edges = bounds_of(lengths_of(tokens) + 1)
         return WordVectors(tokens, np.stack([edges[:-1], edges[1:] - 1], axis=1), vectors, readings)
 
-    def _queries(self, query: Any) -> tuple[np.ndarray, list[str], bool]:
-        """(queries, dim) vectors, their texts if they came as texts, and whether there was one."""
+    def _queries(self, query: Any) -> tuple[list[str] | np.ndarray, bool]:
+        """The texts or the (queries, dim) vectors, and whether there was only one."""
         items = list(query) if isinstance(query, Iterator) else query
         first = next(iter(items), None) if isinstance(items, list | tuple) else items
         dtype = getattr(first, "dtype", None)
@@ -264,24 +324,29 @@ class Embedder:
         if not (
             is_numeric or (first is not items and isinstance(first, float | int | list | tuple))
         ):
-            texts = list(as_texts(items))
-            return self.encode(texts), texts, isinstance(query, str)
+            return list(as_texts(items)), isinstance(query, str)
         vectors = np.asarray(items, np.float32)
         if vectors.shape[-1] != self.dim or vectors.ndim > 2 or not np.isfinite(vectors).all():
             raise RoveError(
                 f"A query vector has {self.dim} finite numbers; got shape {vectors.shape}."
             )
-        return np.atleast_2d(vectors), [], vectors.ndim == 1
+        return np.atleast_2d(vectors), vectors.ndim == 1
 
 
-def _with_progress(
-    blocks: Iterator[np.ndarray], total: int | None, delay: float
+def _check_settings(topn: int = 1, **shares: float) -> None:
+    if topn < 1:
+        raise RoveError(f"topn is at least 1, but got {topn}.")
+    for name, share in shares.items():
+        if not 0 <= share <= 1:
+            raise RoveError(f"{name} lies between 0 and 1, but got {share}; write 80% as 0.8.")
+
+
+def _counted(
+    blocks: Iterator[np.ndarray], progress: bool | None, total: int | None
 ) -> Iterator[np.ndarray]:
-    from tqdm import tqdm
-
-    with tqdm(total=total, unit=" texts", delay=delay) as bar:
+    with progress_bar(progress, total) as advance:
         for block in blocks:
-            bar.update(len(block))
+            advance(len(block))
             yield block
 
 

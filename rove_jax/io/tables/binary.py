@@ -6,7 +6,7 @@ from typing import Any
 
 from rove_jax.errors import RoveError, needs_extra
 from rove_jax.io.lines import open_bytes
-from rove_jax.io.tables.cells import as_cell
+from rove_jax.io.tables.cells import as_cell, as_other_cell
 from rove_jax.io.tables.header import (
     HEADER_SEARCH,
     Row,
@@ -37,7 +37,7 @@ def open_workbook(wanted: Wanted) -> Table:
         )
     sheet = (fitting or sheets)[0]
     header, places = find_header(heads[sheet.name], wanted)
-    return Table(places, itertools.islice(_sheet_rows(sheet), header.line, None))
+    return Table(places, itertools.islice(_sheet_rows(sheet), header.line, None), header.cells)
 
 
 def _visible_sheets(path: str) -> list[Any]:
@@ -66,10 +66,12 @@ def _sheet_rows(sheet: Any) -> Iterator[Row]:
 
 
 def open_parquet(wanted: Wanted) -> Table:
-    return Table(range(len(wanted.columns)), _parquet_rows(wanted))
+    others: list[str] = []
+    return Table(range(-len(wanted.columns), 0), _parquet_rows(wanted, others), others)
 
 
-def _parquet_rows(wanted: Wanted) -> Iterator[Row]:
+def _parquet_rows(wanted: Wanted, others: list[str]) -> Iterator[Row]:
+    """The wanted cells come last, after those of any `others`, which this fills."""
     with needs_extra("tables", f"Reading {wanted.path}"):
         import pyarrow.parquet
 
@@ -83,10 +85,15 @@ def _parquet_rows(wanted: Wanted) -> Iterator[Row]:
             file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False)
             names = file.schema_arrow.names
             chosen = [names[place] for place in find_places(names, wanted)]
-            for batch in file.iter_batches(_BATCH_ROWS, columns=chosen, use_threads=False):
-                for values in zip(*(batch[name].to_pylist() for name in chosen), strict=True):
+            others += names if wanted.with_others else []
+            for batch in file.iter_batches(
+                _BATCH_ROWS, columns=others or chosen, use_threads=False
+            ):
+                carried = [batch.column(place).to_pylist() for place in range(len(others))]
+                for values in zip(*carried, *(batch[x].to_pylist() for x in chosen), strict=True):
                     number += 1
-                    yield Row(number, [as_cell(value, where) for value in values])
+                    texts = (as_cell(value, where) for value in values[len(others) :])
+                    yield Row(number, [*map(as_other_cell, values[: len(others)]), *texts])
     except pyarrow.ArrowException as error:
         cause = str(error).partition("\n")[0].rstrip(".")
         raise RoveError(f"{wanted.path} is damaged or not a Parquet file ({cause}).") from error

@@ -57,7 +57,7 @@ def open_delimited(lines: Iterator[str], wanted: Wanted, usual: str) -> Table:
         rows = _tab_rows(body, path, done + 1, width)
     else:
         rows = _parse(body, path, done + 1, delimiter)
-    return Table(places, _fitted(rows, path, delimiter, width, max(places)))
+    return Table(places, _fitted(rows, path, delimiter, width, max(places)), header.cells)
 
 
 def _parse(

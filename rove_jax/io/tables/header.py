@@ -21,12 +21,14 @@ class Row(NamedTuple):
 class Table(NamedTuple):
     places: Sequence[int]  # of the wanted columns in each row's cells
     rows: Iterator[Row]
+    names: Sequence[str]  # of a row's first cells, if `with_others`; known once rows are read
 
 
 class Wanted(NamedTuple):
     path: str
     columns: Sequence[Column]
     option: str  # how the user can name other columns
+    with_others: bool = False  # The rows must hold the other columns too.
 
 
 def filled(row: Row) -> int:

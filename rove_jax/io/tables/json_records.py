@@ -5,19 +5,19 @@ import json
 from collections.abc import Iterable, Iterator
 
 from rove_jax.errors import RoveError, needs_extra
-from rove_jax.io.tables.cells import as_cell
+from rove_jax.io.tables.cells import as_cell, as_other_cell
 from rove_jax.io.tables.header import Row, Table, Wanted, find_places
 
 _SLICE = 1 << 16  # characters; an array is often one long line
 
 
 def open_lines(lines: Iterable[str], wanted: Wanted) -> Table:
-    return Table(range(len(wanted.columns)), _rows(_lines(lines, wanted.path), wanted, "Line"))
+    return _table(_lines(lines, wanted.path), wanted, "Line")
 
 
 def open_array(pieces: Iterable[str], wanted: Wanted) -> Table:
     """An array of objects or, where one column is wanted, of texts."""
-    return Table(range(len(wanted.columns)), _rows(_items(pieces, wanted), wanted, "Item"))
+    return _table(_items(pieces, wanted), wanted, "Item")
 
 
 def _lines(lines: Iterable[str], path: str) -> Iterator[tuple[int, dict[str, object]]]:
@@ -66,8 +66,17 @@ def _parse_array(pieces: Iterable[str], path: str) -> Iterator[object]:
     yield from items
 
 
+def _table(records: Iterable[tuple[int, dict[str, object]]], wanted: Wanted, unit: str) -> Table:
+    """The wanted cells come last, after those of any other columns."""
+    others = []
+    if wanted.with_others:  # Any record may bring a new key.
+        records = list(records)
+        others = list(dict.fromkeys(key for _, record in records for key in record))
+    return Table(range(-len(wanted.columns), 0), _rows(records, wanted, unit, others), others)
+
+
 def _rows(
-    records: Iterable[tuple[int, dict[str, object]]], wanted: Wanted, unit: str
+    records: Iterable[tuple[int, dict[str, object]]], wanted: Wanted, unit: str, others: list[str]
 ) -> Iterator[Row]:
     def where() -> str:
         return f"{unit} {number} of {wanted.path}"
@@ -77,4 +86,5 @@ def _rows(
         return [names[place] for place in find_places(names, wanted, where())]
 
     for number, record in records:
-        yield Row(number, [as_cell(record[key], where) for key in keys(tuple(record))])
+        texts = (as_cell(record[key], where) for key in keys(tuple(record)))
+        yield Row(number, [*map(as_other_cell, map(record.get, others)), *texts])
