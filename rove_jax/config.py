@@ -92,6 +92,8 @@ class TargetsConfig:
     whitening: float = _within(0.0, 0, 0.5)
     spelling_words: int = _within(1_000_000, 0)
     meaning_passes: float = _within(2.0, 0)
+    usual_letters: float = _within(0.3, 0, 1)
+    trust: float = _within(0.0, 0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -184,6 +186,7 @@ PAPER_RECIPE = {
 BY_LANGUAGE = (
     "model.alphabet_size",
     "model.n_begin",
+    "model.reading.distance_cost",
     "model.spelling",
     "model.unplaced",
     "model.numbers",
@@ -194,6 +197,8 @@ BY_LANGUAGE = (
     "targets.whitening",
     "targets.spelling_words",
     "targets.meaning_passes",
+    "targets.usual_letters",
+    "targets.trust",
     "noise.diacritics",
 )
 """The settings whose default a language's file may change."""

@@ -1,6 +1,7 @@
 """The language files, the rules that a model saves from them, and respelling by those rules."""
 
 import json
+import operator
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rove_jax import RoveError, add_noise
-from rove_jax.config import configure, flatten
+from rove_jax.config import BY_LANGUAGE, configure, flatten
 from rove_jax.text import languages
 from rove_jax.text.respelling import fallback_pieces, plain_key, respellings
 from rove_jax.text.rules import TextRules, text_rules
@@ -27,8 +28,8 @@ def test_a_language_file_agrees_with_itself(code):
         assert set("".join(used)) <= set(language.letters)
     config = configure({"language": code})
     for name, value in flatten(language.recipe):
-        section, field = name.split(".")
-        assert getattr(getattr(config, section), field) == value
+        assert operator.attrgetter(name)(config) == value
+        assert name in BY_LANGUAGE
     assert add_noise("letter", 1, kind="spelling", language=code).isalpha()
 
 

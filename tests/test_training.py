@@ -13,6 +13,8 @@ import rove_jax
 from rove_jax import RoveError
 from rove_jax.config import PAPER_RECIPE, Config, DataConfig, configure
 from rove_jax.evaluation.controls import untrained
+from rove_jax.evaluation.data import sample_datasets
+from rove_jax.evaluation.runner import evaluate
 from rove_jax.io.writers import write_word2vec
 from rove_jax.training.config_files import named_configs, read_config
 from rove_jax.training.continuing import shaped_like, with_alphabet
@@ -316,6 +318,38 @@ def test_continuing_learns_a_new_script_and_keeps_the_old(tiny):
     )
     assert kept.mean() > 0.99
     assert dataclasses.replace(model.saved.config, precision="float32") == tiny.saved.config
+
+
+def test_continuing_learns_a_domains_words_but_not_its_typos(rove, english):
+    brands = "zelvaro quintrel pargon stellix norvane printo tablez cardix lumetra okandi"
+    drugs = "velotrexine parazolid montrevast flurbatine dexolimab tranzepil"
+    names, rng = f"{brands} {drugs}".split(), np.random.default_rng(0)
+    frames = [
+        "I did not receive my {} parcel and the delivery is late",
+        "the doctor told me to take {} because of the pain",
+        "please cancel the {} order and refund my account",
+    ]
+    lines = [rng.choice(frames).format(rng.choice(names)) for _ in range(3000)]
+    Path("tickets.txt").write_text("\n".join(rove_jax.add_noise(lines, 0.03, kind="typing")))
+    out = rove("train", "--init-from=en", "--corpus=tickets.txt")
+    model = rove_jax.load("runs/en_continued")
+    assert any(f"-> {name}" in out for name in names)
+
+    def read(model, words):
+        return np.array([model.encode_words([word]).readings[0] for word in words])
+
+    assert (read(english, names) != names).sum() >= 4
+    assert read(model, names).tolist() == names
+    typos = rove_jax.add_noise(names * 10, 1.0, kind="edit")
+    nearest = [found[0][0] for found in model.most_similar(typos, topn=1)]
+    assert np.mean(np.array(nearest) == names * 10) >= 0.85
+    assert np.mean(read(model, typos) == names * 10) >= 0.85
+    assert set(model.saved.words) - set(english.saved.words) == set(names)
+
+    sample = sample_datasets("similarity", "en")[0]
+    scores = evaluate({"old": english, "new": model}, sample, levels=(0, 0.3), kinds=["edit"])
+    old, new = np.reshape([r.mean for r in scores if r.metric == "Spearman"], (2, 2))
+    assert (new > old - 0.005).all()
 
 
 def test_continuing_from_a_model_without_a_lexicon_stays_in_its_space():

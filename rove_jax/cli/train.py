@@ -65,7 +65,7 @@ def run(args: argparse.Namespace) -> None:
 
     import jax
 
-    from rove_jax.serving.embedder import Embedder
+    from rove_jax.serving.embedder import Embedder, load
     from rove_jax.training.data.held_out import describe_scores, example_corrections
     from rove_jax.training.engine.cluster import joined_hosts
     from rove_jax.training.pipeline import run_training
@@ -79,6 +79,7 @@ def run(args: argparse.Namespace) -> None:
         return
     print(f'Saved. Load it with rove_jax.load("{config.workdir}").')
     print("Misspellings, and the words nearest to them:")
-    for typo, neighbors in example_corrections(model).items():
+    old = set(load(config.init_from).saved.words) if config.init_from else set()
+    for typo, neighbors in example_corrections(model, old).items():
         print(f"  {typo:<16} -> " + ", ".join(f"{word} {score:.2f}" for word, score in neighbors))
     print(describe_scores(model.saved.training["held_out"]))

@@ -27,6 +27,7 @@ DESCRIPTION, _WEIGHTS, _WORDS, _PARAMS = (
     "words.txt.xz",
     "params",
 )
+_WRITTEN = "written.txt.xz"
 _WORDS_IN_FORMAT_1 = "words.tsv"
 RUN_RECORD, RUN_MODEL = "run.json", "model"
 """What a run folder holds."""
@@ -71,12 +72,14 @@ def write_model(
     place = absolute(path)
     if place.exists():
         names = {entry.name for entry in place.iterdir()} if place.is_dir() else {place.name}
-        ours = {DESCRIPTION, _WEIGHTS, _WORDS, _PARAMS, _WORDS_IN_FORMAT_1, UNFINISHED}
+        ours = {DESCRIPTION, _WEIGHTS, _WORDS, _WRITTEN, _PARAMS, _WORDS_IN_FORMAT_1, UNFINISHED}
         if names and (not names & {DESCRIPTION, UNFINISHED} or names - ours):
             raise RoveError(f"{path} holds something other than a model; choose an empty folder.")
     with replacing_folder(place) as folder:
         (folder / _WEIGHTS).write_bytes(encode_weights(model.arrays(), half, compact))
         (folder / _WORDS).write_bytes(lzma.compress("\n".join(model.words).encode()))
+        if written := "\n".join(model.written.values()):
+            (folder / _WRITTEN).write_bytes(lzma.compress(written.encode()))
         if orbax and not compact and importlib.util.find_spec("orbax"):
             from rove_jax.model.checkpoints import save_arrays
 
@@ -146,10 +149,11 @@ def _read(folder: Any, description: dict[str, Any]) -> SavedModel:
         raise ValueError("its checksum differs")
     files, has_params = {}, (folder / _PARAMS).exists()
     for name in description["checksums"]:
-        if name in (_WEIGHTS, _WORDS) or has_params:
+        if name in (_WEIGHTS, _WORDS, _WRITTEN) or has_params:
             with reading(folder / name.partition("/")[0]):
                 files[name] = read_checked(folder, name, description["checksums"])
     arrays = nested(decode_weights(files[_WEIGHTS]))
+    written = lzma.decompress(files[_WRITTEN]).decode().split() if _WRITTEN in files else []
     return SavedModel(
         TextRules.from_json(description["text_rules"]),
         model_config({**description["model"], "precision": "float32"}),
@@ -158,6 +162,7 @@ def _read(folder: Any, description: dict[str, Any]) -> SavedModel:
         lzma.decompress(files[_WORDS]).decode().split(),
         Index(**arrays["index"]) if "index" in arrays else None,
         description["training"],
+        {word.casefold(): word for word in written},
     )
 
 

@@ -104,7 +104,9 @@ def respellings(word: str, rules: TextRules) -> list[str]:
     if _STRETCH.search(word):
         found += _unstretched(word)
     if _UMLAUT.search(word):
-        found.append(_UMLAUT.sub(r"\1", word))
+        # Where umlauts are the language's own, schoen is schön and not schon.
+        vowels = "äöü" if "ä" in rules.letters else "aou"
+        found.append(_UMLAUT.sub(lambda pair: vowels["aou".index(pair[1])], word))
     return [spelling for spelling in dict.fromkeys(found) if spelling != word] if found else found
 
 

@@ -15,6 +15,11 @@ from rove_jax.text.codes import to_codes
 from rove_jax.training.data.entries import Entries, zipf
 from rove_jax.training.recipes.meanings import importance
 
+# The corpus's words have to hold their own against commoner ones that look like them. So a new one
+# counts as more frequent than it is, and a rare entry rises to its frequency in the corpus. Beyond
+# these frequencies, their spelling would count for much less in a vector.
+_FAVOUR, _MOST_FAVOURED, _MOST_RAISED = 5, 1e-4, 3e-5
+
 
 def shaped_like(base: SavedModel, config: Config) -> Config:
     """`config` with the network that a run from `base` has."""
@@ -69,8 +74,12 @@ def joined_lexicon(
     vectors, new = vectors[added] @ (left @ right), entries.at(added)
     scale = np.median(old_weights / importance(old.frequencies, rarity))
     weights = importance(entries.frequencies, rarity)[added] * np.linalg.norm(vectors, axis=1)
+    favoured = np.clip(_FAVOUR * new.frequencies, None, np.maximum(new.frequencies, _MOST_FAVOURED))
+    frequencies = np.concatenate([old.frequencies, favoured])
+    raised = np.minimum(entries.frequencies[is_shared], _MOST_RAISED)
+    np.maximum.at(frequencies, in_base[is_shared], raised)
     return (
-        Entries(old.words + new.words, np.concatenate([old.frequencies, new.frequencies])),
+        Entries(old.words + new.words, frequencies),
         unit(np.concatenate([old_vectors, vectors])),
         np.concatenate([old_weights, scale * weights]),
     )

@@ -24,6 +24,7 @@ from rove_jax.training.data.corpus import Corpus
 from rove_jax.training.data.entries import Entries
 from rove_jax.training.data.held_out import held_out_scores
 from rove_jax.training.data.sentences import sample_sentences
+from rove_jax.training.data.slips import are_slips
 from rove_jax.training.data.teacher import SentenceTeacher
 from rove_jax.training.data.texts import Lessons, Texts
 from rove_jax.training.data.written import WrittenForms
@@ -66,19 +67,29 @@ class LexiconRun:
 
     def train(self) -> SavedModel:
         entries, vectors = self._word_vectors()
-        kept = choosing.without_misspellings(entries, self.config.language)
+        if self.base:
+            is_slip = are_slips(entries, set(self.base.words), self._written)
+            kept = np.flatnonzero(~is_slip & ~choosing.lacks_accents(entries, self.config.language))
+        else:
+            kept = choosing.without_misspellings(entries, self.config.language)
         entries, vectors = entries.at(kept), vectors[kept]
         model = self._continued(entries, vectors) if self.base else self._fresh(entries, vectors)
+        has_context = self.base is not None and self.base.index is not None
+        if has_context and not self.config.train.words:
+            # It would learn to leave the corpus's own typos unmended, and forget other text.
+            return model
         is_taught = isinstance(self.teacher, SentenceTeacher) and not self.base
         lessons, held_out = self._lessons(model, is_taught)
         if is_taught:
             model = self._after(meanings_stage(lessons, model, self.config), model)
+        trust = self.config.targets.trust
+        model = _trusting(model, -trust) if has_context else model
         stage = context_stage(lessons, model, is_taught, self.config)
 
         def score(state: Any) -> dict[str, float]:
             return held_out_scores(Embedder(_with(model, state.params)), held_out)
 
-        return self._after(dataclasses.replace(stage, score=score), model)
+        return _trusting(self._after(dataclasses.replace(stage, score=score), model), trust)
 
     @property
     def held_out(self) -> list[str]:
@@ -119,8 +130,10 @@ class LexiconRun:
             vectors = self.teacher.vectors(list(map(self._written, entries.words))).astype(
                 np.float32
             )
-            return entries, self._teachers_axes(vectors)
-        if self.teacher:
+            if not self.base:
+                return entries, self._teachers_axes(vectors)
+            trust = np.ones(len(vectors))
+        elif self.teacher:
             order, entries = choosing.file_entries(self.teacher[0], vocabulary)
             vectors, trust = self.teacher[1][order], np.ones(len(order))
         else:
@@ -149,7 +162,9 @@ class LexiconRun:
         params["log_weights"][first:] = _log(weights)
         params |= self._spelling_code(entries.words, params)
         bags = spell_words(params, config.model, self.alphabet, entries.words).bag
-        params["spelling"] = spelling.weighed_letters(params["spelling"], bags, entries.frequencies)
+        params["spelling"] = spelling.weighed_letters(
+            params["spelling"], bags, entries.frequencies, config.targets.usual_letters
+        )
         return self._indexed(params, entries, np.concatenate([np.arange(first), first + row]))
 
     def _continued(self, entries: Entries, vectors: np.ndarray) -> SavedModel:
@@ -179,7 +194,9 @@ class LexiconRun:
         lists = search_lists(entries.words, logs, self.alphabet, params, self.config)
         index = Index(np.pad(logs, (len(PLACEHOLDERS), 0)), row.astype(np.int32), *lists)
         words = [*PLACEHOLDERS, *entries.words]
-        return SavedModel(self.rules, self.config.model, self.alphabet, params, words, index, {})
+        written = self._written.lost_letters(words) | (self.base.written if self.base else {})
+        network = self.rules, self.config.model, self.alphabet, params
+        return SavedModel(*network, words, index, {}, written)
 
     def _lessons(self, model: SavedModel, is_taught: bool) -> tuple[Lessons, list[list[str]]]:
         """Sentences and lone entries with their targets, and the words of those held out."""
@@ -219,6 +236,14 @@ class LexiconRun:
 def _log(weights: np.ndarray) -> np.ndarray:
     """Finite even for a word whose vector is zero."""
     return np.log(weights + 1e-6)
+
+
+def _trusting(model: SavedModel, logit: float) -> SavedModel:
+    """Favours each word's own entry. Real text is cleaner than what the chooser learns from."""
+    if "trust" not in model.params:
+        return model
+    layer = model.params["trust"]
+    return _with(model, {"trust": {**layer, "bias": layer["bias"] + np.float32(logit)}})
 
 
 def _with(model: SavedModel, params: Params) -> SavedModel:

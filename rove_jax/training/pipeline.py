@@ -61,6 +61,7 @@ def run_training(
         teacher = _read_teacher(config, rules, teacher_cache or cache_folder("teachers"))
         corpus = corpus or load_corpus(config.data, config.language, rules)
         say(f"Corpus: {len(corpus):,} words, {len(corpus.vocabulary):,} distinct")
+        trained["words"] = len(corpus)
         counts, known = corpus.vocabulary.character_counts(), base.alphabet if base else ""
         alphabet = choose_alphabet(counts, config.model.alphabet_size, known)[:255]
         run.record(

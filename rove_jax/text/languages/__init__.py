@@ -19,8 +19,9 @@ UNSPACED = ("zh", "yue", "ja", "th", "lo", "km", "my", "bo", "dz")
 # Under the recipe of every language but those that have a named corpus, which were tuned on it.
 _USUAL_RECIPE = {
     "model.alphabet_size": 80,
+    "model.reading.distance_cost": 45.0,
     "model.spelling": 0.7,
-    "model.unplaced": 1.5,
+    "model.unplaced": 1.0,
     "model.numbers": 2.5,
     "model.letters": 0.3,
     "targets.max_words": 90_000,
@@ -29,6 +30,8 @@ _USUAL_RECIPE = {
     "targets.whitening": 0.1,
     "targets.spelling_words": 2_000_000,
     "targets.meaning_passes": 3.0,
+    "targets.usual_letters": 0.9,
+    "targets.trust": 3.0,
     "noise.diacritics": 0.2,
 }
 

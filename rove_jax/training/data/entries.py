@@ -21,6 +21,7 @@ _LONGEST_OTHER = 6  # characters, in an entry that is not a plain word
 _NUMBER_RARITY = 10  # A number must be this much commoner than a word to be worth an entry.
 _EMOJI_FREQUENCY = 3e-6
 _BARE_RATE = 0.1  # How often a word is typed without its accents, at most
+_UMLAUTS_SPELT_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 _MISTYPED_WORDS, _DRAWS = 10_000, 200
 # How often a word of five letters is misspelt, at most. Longer words are misspelt far more often.
 _ERROR_RATE, _STEEPNESS = 0.005, 7
@@ -82,6 +83,8 @@ def lacks_accents(entries: Entries, language: str) -> np.ndarray:
         is_native = not letters or set(word) <= {*letters, "'"}
         if is_native and (key := plain_key(word)) != word:
             accented.setdefault(key, frequency)
+            if "ä" in letters:
+                accented.setdefault(word.translate(_UMLAUTS_SPELT_OUT), frequency)
     return entries.frequencies < _BARE_RATE * np.array([accented.get(w, 0) for w in entries.words])
 
 

@@ -1,7 +1,7 @@
 """Scores on text that a stage never sees. They fall to chance if a model collapses."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 import numpy as np
@@ -70,9 +70,12 @@ def describe_scores(scores: dict[str, dict[str, float]]) -> str:
     return "\n".join(lines)
 
 
-def example_corrections(model: Embedder, count: int = 6) -> dict[str, Neighbors]:
-    """Some of the model's common long words, each with a typing error, and what they find."""
-    words = [word for word in model.words if len(word) >= 8][: 5 * count : 5] or model.words[:count]
+def example_corrections(
+    model: Embedder, old: Container[str] = (), count: int = 6
+) -> dict[str, Neighbors]:
+    """Some common long words that are not `old`, each with a typing error, and what they find."""
+    new = [word for word in model.words if word not in old] or model.words
+    words = [word for word in new if len(word) >= 8][: 5 * count : 5] or new[:count]
     typos = add_noise(words, 1.0, kind="typing", language=model.language)
     return dict(zip(typos, model.most_similar(typos, topn=3), strict=True))
 

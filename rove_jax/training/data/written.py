@@ -42,3 +42,8 @@ class WrittenForms:
         parts = known.get(head, ""), rest.removeprefix(head), known.get(tail, "")
         form = re.sub("ς(?!$)", "σ", re.sub("(?<=.)σ$", "ς", "".join(parts).lower()))
         return form.capitalize() if parts[-1].istitle() else form
+
+    def lost_letters(self, words: Iterable[str]) -> dict[str, str]:
+        """In lower case, the spelling of each word that is written with ß or a final sigma."""
+        spellings = {word: self(word).lower() for word in words if "ss" in word or "σ" in word}
+        return {word: x for word, x in spellings.items() if x != word and x.casefold() == word}
