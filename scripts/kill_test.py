@@ -4,6 +4,7 @@
 
 It saves at every chance, so that many kills land in a save. They are spread evenly over
 preparing and every stage of the default recipe, and the test fails if one misses its stage.
+Only the run that is killed has input workers.
 """
 
 import argparse
@@ -26,7 +27,7 @@ _PREPARING = "preparing"
 _STAGES = ("skipgram", "spelling", "context")
 
 
-def start(folder: Path) -> subprocess.Popen[bytes]:
+def start(folder: Path, workers: int = 2) -> subprocess.Popen[bytes]:
     flags = [f"--config.{setting}" for setting in _SETTINGS.split()]
     command = [
         sys.executable,
@@ -35,6 +36,7 @@ def start(folder: Path) -> subprocess.Popen[bytes]:
         "train",
         "--config=quickstart",
         f"--workdir={folder / 'run'}",
+        f"--config.train.workers={workers}",
     ]
     environment = os.environ | {"ROVE_CACHE_DIR": str(folder / "cache")}
     return subprocess.Popen(
@@ -78,7 +80,7 @@ def main() -> None:
             stage = parts[kill * len(parts) // kills]
             reached[stage] = kill_in(stage, broken, rng)
             print(f"Kill {kill + 1}: {stage}, saved up to step {reached[stage]}", flush=True)
-        if start(broken).wait() or start(whole).wait():
+        if start(broken).wait() or start(whole, workers=1).wait():
             sys.exit("A run failed.")
         for stage in (folder.name for folder in whole.glob("run/checkpoints/*")):
             if not 0 < reached.get(stage, 0) < last_step(whole, stage):
