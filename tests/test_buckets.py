@@ -21,7 +21,7 @@ from rove_jax.io.outputs import check_output, remember_output
 from rove_jax.io.tables import read_texts
 from rove_jax.training.engine import loop, run_folder
 
-pytest.importorskip("gcsfs")
+gcsfs = pytest.importorskip("gcsfs")
 
 
 class Killed(BaseException):
@@ -124,6 +124,15 @@ def test_a_command_reads_and_guards_files(bucket):
         check_output(path, command="export")
     remember_output(path, command="export")
     check_output(path, command="export")
+
+
+def test_a_bucket_that_refuses_gets_one_message(bucket, rove, monkeypatch):
+    def refuse(*_, **__):
+        raise gcsfs.retry.HttpError({"code": 401, "message": "Anonymous caller"})
+
+    monkeypatch.setattr(bucket, "ls", refuse)
+    error = rove("train", "--config=en_bisru", "--corpus=gs://bucket/text", fails=True)
+    assert error == "rove: error: Cannot reach gs://bucket/text: Anonymous caller, 401\n"
 
 
 @pytest.mark.parametrize("pattern", ["", "/", "/*", "/**", "/**/*.txt", "/*/b.txt", "/no/**"])

@@ -1,11 +1,14 @@
 """Paths in a bucket, where there are no folders and only a single object is written at once."""
 
+import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
 from etils.epath import backend, gpath
+
+from rove_jax.errors import RoveError
 
 
 class BucketPath(gpath.PosixGPath):
@@ -15,6 +18,15 @@ class BucketPath(gpath.PosixGPath):
     """
 
     _backend = backend.fsspec_backend
+
+    # One of these two is the first question to a bucket, which is where credentials fail.
+    def exists(self) -> bool:
+        with self._explaining_failure():
+            return super().exists()
+
+    def is_dir(self) -> bool:
+        with self._explaining_failure():
+            return super().is_dir()
 
     def iterdir(self) -> Iterator[Self]:
         # A folder made in the Cloud console is an object, which is listed as its own entry.
@@ -46,3 +58,11 @@ class BucketPath(gpath.PosixGPath):
     def copy_folder(self, target: "BucketPath") -> None:
         """To a `target` that does not exist yet."""
         self._backend.fs(self).copy(str(self), str(target), recursive=True)
+
+    @contextlib.contextmanager
+    def _explaining_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # gcsfs, aiohttp and google-auth each have types of their own.
+            cause = str(error).partition("\n")[0][:200]
+            raise RoveError(f"Cannot reach {self}: {cause}") from error

@@ -223,6 +223,8 @@ def _read_checkpoint(path: Any, like: Any) -> Any:
             raise ValueError("a checksum differs")
         arrays = restore_arrays(path / _STATE)
         return jax.tree.unflatten(jax.tree.structure(like), [arrays[key] for key in _by_path(like)])
+    except RoveError:  # A bucket that cannot be reached
+        raise
     except Exception as error:  # Orbax and TensorStore raise many types for a damaged file.
         raise RoveError(f"{path} is damaged. Delete it to resume from an earlier step.") from error
 
