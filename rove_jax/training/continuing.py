@@ -16,8 +16,8 @@ from rove_jax.training.data.entries import Entries, zipf
 from rove_jax.training.recipes.meanings import importance
 
 # The corpus's words have to hold their own against commoner ones that look like them. So a new one
-# counts as more frequent than it is, and a rare entry rises to its frequency in the corpus. Beyond
-# these frequencies, their spelling would count for much less in a vector.
+# counts as that many times more frequent, and an entry that is that many times commoner in the
+# corpus rises to match. Beyond these frequencies, their spelling would count for much less.
 _FAVOUR, _MOST_FAVOURED, _MOST_RAISED = 5, 1e-4, 3e-5
 
 
@@ -76,8 +76,9 @@ def joined_lexicon(
     weights = importance(entries.frequencies, rarity)[added] * np.linalg.norm(vectors, axis=1)
     favoured = np.clip(_FAVOUR * new.frequencies, None, np.maximum(new.frequencies, _MOST_FAVOURED))
     frequencies = np.concatenate([old.frequencies, favoured])
-    raised = np.minimum(entries.frequencies[is_shared], _MOST_RAISED)
-    np.maximum.at(frequencies, in_base[is_shared], raised)
+    shared, raised = in_base[is_shared], np.minimum(entries.frequencies[is_shared], _MOST_RAISED)
+    is_typical = raised > _FAVOUR * frequencies[shared]
+    frequencies[shared[is_typical]] = raised[is_typical]
     return (
         Entries(old.words + new.words, frequencies),
         unit(np.concatenate([old_vectors, vectors])),

@@ -68,7 +68,7 @@ class LexiconRun:
     def train(self) -> SavedModel:
         entries, vectors = self._word_vectors()
         if self.base:
-            is_slip = are_slips(entries, set(self.base.words), self._written)
+            is_slip = are_slips(entries, self._written)
             kept = np.flatnonzero(~is_slip & ~choosing.lacks_accents(entries, self.config.language))
         else:
             kept = choosing.without_misspellings(entries, self.config.language)

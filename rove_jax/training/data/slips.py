@@ -1,7 +1,7 @@
 """Finding a corpus's own typos by their counts, so that they do not become a model's new words."""
 
 import collections
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -14,13 +14,13 @@ _ENDING_SHARE = 0.02  # A change of the last letter is as often a form of the wo
 _LOST_SPACE_SHARE = 0.005
 
 
-def are_slips(entries: Entries, known: Container[str], written: Callable[[str], str]) -> np.ndarray:
-    """bool (words,): not `known`, and one edit or one lost space from far commoner words.
+def are_slips(entries: Entries, written: Callable[[str], str]) -> np.ndarray:
+    """bool (words,): whether each is one edit or one lost space from far commoner words.
 
     A word that is `written` with a capital is no slip for one without: Billiton is not billion.
 
     >>> words = {"receive": 200, "left": 200, "it": 900, "lyft": 30, "recieve": 30, "leftit": 1}
-    >>> are_slips(Entries(list(words), np.array(list(words.values()))), (), str).tolist()
+    >>> are_slips(Entries(list(words), np.array(list(words.values()))), str).tolist()
     [False, False, False, False, True, True]
     """
     frequency = dict(zip(entries.words, entries.frequencies.tolist(), strict=True))
@@ -40,9 +40,7 @@ def are_slips(entries: Entries, known: Container[str], written: Callable[[str], 
         for at in range(1, len(word)) if word not in names else ():
             yield _LOST_SPACE_SHARE * min(frequency.get(word[:at], 0), frequency.get(word[at:], 0))
 
-    return np.array(
-        [word not in known and x <= max(most_as_a_slip(word)) for word, x in frequency.items()]
-    )
+    return np.array([x <= max(most_as_a_slip(word)) for word, x in frequency.items()])
 
 
 def _remainders(word: str) -> set[str]:
