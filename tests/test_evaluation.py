@@ -17,7 +17,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 import rove_jax
 from rove_jax import RoveError
 from rove_jax.cli import main
-from rove_jax.evaluation import baselines, classifiers, controls, data, peers, tasks
+from rove_jax.datasets.matching_sets import Join
+from rove_jax.evaluation import baselines, classifiers, controls, data, matching, peers, tasks
 from rove_jax.evaluation.alignment import align
 from rove_jax.evaluation.grid.experiments import Grid
 from rove_jax.evaluation.runner import evaluate
@@ -48,6 +49,37 @@ class Recorder:
 def clean_scores(encoder, task, first, second, labels, **options):
     dataset = data.Dataset(task, "test", "en", first, second, np.array(labels))
     return {r.metric: r.mean for r in evaluate({"x": encoder}, dataset, levels=[0], **options)}
+
+
+def test_matching_is_the_mean_of_its_joins():
+    first = Join(["10", "80", "50"], ["0", "90", "60"], [{0}, {0, 1}, {0}])
+    both = matching.MatchingSet("test", "en", [first, Join(["5"], ["170", "20"], [{1}])])
+    (result,) = evaluate({"x": Angles()}, both, levels=[0])
+    assert (result.rows, result.metric, result.mean) == (4, "top 1", pytest.approx((2 / 3 + 1) / 2))
+
+
+def test_matching_a_users_pairs(rove):
+    rows = ["dvpfx850,DVP-FX850", ",DVP-FX820", "gardn hose,garden hose", "desk lamp,garden hose"]
+    Path("a.csv").write_text("\n".join(["Query,Match", *rows, ",desk lamps", "unanswered,"]))
+    flags = ["--task=matching", "--data=a.csv", "--noise=0", "--no-controls"]
+    printed = rove("eval", *flags, "--baselines=tfidf,rapidfuzz").splitlines()
+    assert printed[0] == "matching: a.csv, 3 rows (4 candidates)"
+    assert [line.split() for line in printed[3:6]] == [
+        [name, "0.667"] for name in ("RoVe", "TF-IDF", "rapidfuzz")
+    ]
+    Path("a.csv").write_text("query,match\na,b")
+    assert "one other candidate" in rove("eval", *flags, fails=True)
+
+
+def test_rapidfuzz_classifies_by_the_nearest_row_and_sits_out_other_tasks():
+    def rows(texts, labels, **train):
+        return data.Dataset("classification", "test", "en", texts, [], np.array(labels), **train)
+
+    train = rows(["red apple", "diesel engine", "green apple"], [0, 1, 0])
+    test = rows(["gren aple", "engine", "apple"], [0, 1, 1], train=train)
+    systems = {"x": peers.Rapidfuzz()}
+    assert [r.mean for r in evaluate(systems, test, levels=[0])] == pytest.approx([2 / 3] * 2)
+    assert not list(evaluate(systems, data.sample_datasets("similarity", "en")[0]))
 
 
 def test_pair_metrics_by_hand():

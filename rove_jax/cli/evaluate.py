@@ -3,12 +3,14 @@
 rove eval --task sentiment
 rove eval --task all --model ru --baselines tfidf,symspell+st --plot curves.png
 rove eval --task paraphrase --data pairs.csv --noise 0,0.3 --noise-kind typing
+rove eval --task matching --baselines tfidf,rapidfuzz,wordllama,st --noise 0
 rove eval --task all --data sample
 """
 
 import argparse
 import dataclasses
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,12 +20,14 @@ from rove_jax.io.outputs import check_output, remember_output
 
 if TYPE_CHECKING:
     from rove_jax.evaluation.data import Dataset
+    from rove_jax.evaluation.matching import MatchingSet
 
 TASKS = (
     "paraphrase",
     "entailment",
     "sentiment",
     "classification",
+    "matching",
     "similarity",
     "word-similarity",
     "typos",
@@ -32,7 +36,7 @@ TASKS = (
 
 
 def _levels(text: str) -> list[float]:
-    levels = [float(x[:-1]) / 100 if x.endswith("%") else float(x) for x in options.names(text)]
+    levels = list(map(options.fraction, options.names(text)))
     if not levels or not all(0 <= level < 1 for level in levels):
         raise argparse.ArgumentTypeError(
             f"levels are below 1, as in 0,0.1,0.2 or 0,10%,20%; got {text}"
@@ -58,9 +62,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--baselines",
         type=options.names,
         default=[],
-        help="any of random, ngrams, tfidf[:FILE], wordllama, word2vec[:FILE], fasttext[:FILE], "
-        "symspell[:FILE], model2vec[:NAME], st[:NAME] (sentence-transformers) and "
-        "python:FILE:NAME; symspell+ before any of them corrects the spelling first",
+        help="any of random, ngrams, tfidf[:FILE], rapidfuzz, wordllama, word2vec[:FILE], "
+        "fasttext[:FILE], symspell[:FILE], model2vec[:NAME], st[:NAME] "
+        "(sentence-transformers) and python:FILE:NAME; symspell+ before any of them corrects "
+        "the spelling first",
     )
     parser.add_argument(
         "--no-controls", action="store_true", help="leave out the untrained network and raw BME"
@@ -105,21 +110,28 @@ def newest_run(folder: Path = Path("runs")) -> str | None:
     return str(finished.parent.parent) if finished else None
 
 
-def _datasets(args: argparse.Namespace, language: str) -> list["Dataset"]:
-    from rove_jax.evaluation import data
+def _sets_of(
+    task: str, args: argparse.Namespace, language: str
+) -> Sequence["Dataset | MatchingSet"]:
+    from rove_jax.evaluation import data, matching
 
-    tasks = TASKS if "all" in args.task else args.task
-    if args.data not in (None, "sample"):
-        if "all" in args.task:
-            raise RoveError("A file of yours suits one task; name it with --task.")
+    if task == "matching":
+        if args.data not in (None, "sample"):
+            return [matching.user_set(args.data, language, args.columns, args.encoding)]
+        return (matching.sample_sets if args.data else matching.public_sets)(language)
+    if args.data == "sample":
+        return data.sample_datasets(task, language)
+    if args.data:
         reading = (args.columns, args.encoding, args.positive)
-        return [data.user_dataset(task, args.data, language, *reading) for task in tasks]
-    found = {
-        task: data.sample_datasets(task, language)
-        if args.data
-        else data.public_datasets(task, language, args.split)
-        for task in tasks
-    }
+        return [data.user_dataset(task, args.data, language, *reading)]
+    return data.public_datasets(task, language, args.split)
+
+
+def _datasets(args: argparse.Namespace, language: str) -> list["Dataset | MatchingSet"]:
+    if "all" in args.task and args.data not in (None, "sample"):
+        raise RoveError("A file of yours suits one task; name it with --task.")
+    tasks = TASKS if "all" in args.task else args.task
+    found = {task: _sets_of(task, args, language) for task in tasks}
     if missing := [task for task in tasks if not found[task]]:
         message = f"There is no data set for {', '.join(missing)} in {language!r}; use --data FILE."
         if len(missing) == len(found):

@@ -50,10 +50,13 @@ def names(text: str) -> list[str]:
     return [name.strip() for name in found if name.strip()]
 
 
+def fraction(text: str) -> float:
+    """A number, which may be written as 80%."""
+    return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+
+
 def share(text: str) -> float:
-    """A number from 0 to 1, which may be written as 80%."""
-    value = float(text[:-1]) / 100 if text.endswith("%") else float(text)
-    if not 0 <= value <= 1:
+    if not 0 <= (value := fraction(text)) <= 1:
         raise argparse.ArgumentTypeError(f"expected 0 to 1, as in 0.8 or 80%, but got {text}")
     return value
 

@@ -7,6 +7,7 @@ import sys
 import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sklearn.feature_extraction.text import HashingVectorizer
@@ -34,6 +35,7 @@ _TITLES = {
     "word2vec": "word2vec",
     "fasttext": "fastText",
     "symspell": f"{peers.CORPUS_CHECKER}, then fastText",
+    "rapidfuzz": "rapidfuzz",
     "wordllama": "WordLlama",
     "model2vec": "model2vec",
     "st": "MiniLM",
@@ -119,7 +121,7 @@ def build_baselines(
     """
     language = model.language
     data = functools.cache(lambda: _training_data(model, corpus, run))
-    builders: dict[str, Callable[[str], Encoder]] = {
+    builders: dict[str, Callable[[str], Any]] = {
         "random": lambda _: RandomVectors(),
         "ngrams": lambda _: character_ngrams(language),
         "tfidf": tfidf,
@@ -128,6 +130,7 @@ def build_baselines(
         "symspell": lambda path: Corrected(
             peers.corpus_checker(data(), language), build(f"fasttext:{path}".removesuffix(":"))
         ),
+        "rapidfuzz": lambda _: peers.Rapidfuzz(),
         "wordllama": lambda _: peers.WordLlama(),
         "model2vec": lambda name: peers.model2vec(name, language),
         "st": lambda name: Remembering(peers.sentence_transformer(name, language)),
@@ -140,6 +143,8 @@ def build_baselines(
         try:
             if spec.startswith(_CORRECTED):
                 encoder = build(spec.removeprefix(_CORRECTED))
+                if not hasattr(encoder, "encode"):
+                    raise RoveError(f"{_CORRECTED} goes only before a baseline that has vectors.")
                 return Corrected(spell_checker(language), encoder)
             if name not in builders:
                 raise RoveError(

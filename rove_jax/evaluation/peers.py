@@ -26,6 +26,7 @@ from rove_jax.training.data.corpus import load_corpus
 from rove_jax.training.data.teacher import load_sentence_model
 
 CORPUS_CHECKER = "SymSpell on the corpus"
+_PAIRS_AT_ONCE = 10_000_000
 _SKIP_GRAM = {"sg": 1, "vector_size": 256, "epochs": 5, "min_count": 5}
 
 
@@ -128,6 +129,22 @@ class WordLlama:
 
     def encode(self, texts: list[str]) -> np.ndarray:
         return self._model.embed(texts)
+
+
+class Rapidfuzz:
+    """By `token_set_ratio`, which matched better than `ratio`, `token_sort_ratio` and `WRatio`."""
+
+    def __init__(self) -> None:
+        from rapidfuzz import fuzz, process, utils
+
+        self._scores = functools.partial(
+            process.cdist, scorer=fuzz.token_set_ratio, processor=utils.default_process, workers=-1
+        )
+
+    def nearest(self, queries: list[str], candidates: list[str]) -> np.ndarray:
+        size = _PAIRS_AT_ONCE // len(candidates) + 1
+        blocks = (queries[start : start + size] for start in range(0, len(queries), size))
+        return np.concatenate([self._scores(block, candidates).argmax(axis=1) for block in blocks])
 
 
 def model2vec(name: str, language: str) -> Encoder:

@@ -3,14 +3,15 @@
 import dataclasses
 import functools
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from rove_jax.evaluation import tasks
+from rove_jax.evaluation import matching, tasks
 from rove_jax.evaluation.alignment import align
 from rove_jax.evaluation.data import CORRECTIONS, Dataset
 from rove_jax.evaluation.readings import find_readers, reading_scores
-from rove_jax.evaluation.vectors import Encoder
+from rove_jax.evaluation.vectors import NEAREST_TASKS
 from rove_jax.text.noise import add_noise
 
 
@@ -37,8 +38,8 @@ class Result:
 
 
 def evaluate(
-    systems: Mapping[str, Encoder],
-    data: Dataset,
+    systems: Mapping[str, Any],
+    data: Dataset | matching.MatchingSet,
     *,
     levels: Sequence[float] = (0, 0.1, 0.2),
     kinds: Sequence[str] = ("character",),
@@ -47,10 +48,12 @@ def evaluate(
 ) -> Iterator[Result]:
     """Every system's scores on one data set. `common_words` are the distractors for typos.
 
-    The task `readings` leaves out the systems that do not read words.
+    A task leaves out the systems that cannot do it, as `readings` does those that read no words.
     """
+    if data.task not in NEAREST_TASKS:
+        systems = {name: x for name, x in systems.items() if not hasattr(x, "nearest")}
     result = functools.partial(Result, data.task, data.name)
-    if data.task in CORRECTIONS:
+    if isinstance(data, Dataset) and data.task in CORRECTIONS:
         aligned = align(data)
         count = sum(len(text.corrections) for text in aligned)
         note = "; ".join(filter(None, [f"{count:,} typos", data.note]))
@@ -63,7 +66,10 @@ def evaluate(
             for metric, score in found.items():
                 yield result(note, len(data), name, metric, "real", 0, [score])
         return
-    texts = tasks.texts_of(data)
+    if isinstance(data, Dataset):
+        texts, scorer_of = tasks.texts_of(data), functools.partial(tasks.scorer, data=data)
+    else:
+        texts, scorer_of = data.queries, functools.partial(matching.scorer, data=data)
     noisy = {
         (kind, level): [
             add_noise(texts, level, kind=kind, language=data.language, seed=s) for s in range(seeds)
@@ -72,8 +78,8 @@ def evaluate(
         for level in levels
         if level
     }
-    for name, encoder in systems.items():
-        scorer = tasks.scorer(encoder, data)
+    for name, system in systems.items():
+        scorer = scorer_of(system)
         clean = [scorer(texts)] if 0 in levels else []
         for kind in kinds:
             for level in levels:

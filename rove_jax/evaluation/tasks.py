@@ -35,6 +35,8 @@ def texts_of(data: Dataset) -> list[str]:
 
 def scorer(encoder: Encoder, data: Dataset) -> Scorer:
     """Whatever is fitted sees clean text only, and never the labels of the rows that it scores."""
+    if hasattr(encoder, "nearest"):
+        return _nearest_row_scorer(encoder.nearest, data)
     make = {"sentiment": _sentiment_scorer, "classification": _classification_scorer}
     return make.get(data.task, _pair_scorer)(adapted(encoder, texts_of(data.train or data)), data)
 
@@ -98,17 +100,40 @@ def _few_rows(rows: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
     return np.concatenate([rows[labels[rows] == label][:FEW_ROWS] for label in np.unique(labels)])
 
 
-def _classification_scorer(encoder: Encoder, data: Dataset) -> Scorer:
-    train, folds = data.train or data, _folds(data)
-    clean = encode(encoder, train.first)
+def _splits(data: Dataset) -> dict[str, list[Fold]]:
+    """The folds behind each metric of `classification`."""
+    folds, labels = _folds(data), (data.train or data).labels
     draws = [
-        (_few_rows(seen, train.labels, seed), held)
+        (_few_rows(seen, labels, seed), held)
         for seed, (seen, held) in zip(range(DRAWS), itertools.cycle(folds))
     ]
+    return {"accuracy": folds, f"accuracy, {FEW_ROWS} a class": draws}
+
+
+def _nearest_row_scorer(nearest: Callable[..., np.ndarray], data: Dataset) -> Scorer:
+    """With no vectors to fit on, a text gets the class of the nearest training row."""
+    train, splits = data.train or data, _splits(data)
+
+    def score(texts: list[str]) -> Scores:
+        def accuracy(seen: np.ndarray, held: np.ndarray) -> float:
+            found = nearest([texts[row] for row in held], [train.first[row] for row in seen])
+            return np.mean(train.labels[seen[found]] == data.labels[held])
+
+        return {
+            metric: float(np.mean([accuracy(*fold) for fold in folds]))
+            for metric, folds in splits.items()
+        }
+
+    return score
+
+
+def _classification_scorer(encoder: Encoder, data: Dataset) -> Scorer:
+    train = data.train or data
+    clean = encode(encoder, train.first)
     fit = classifiers.linear_for_classes
     fitted = {
         metric: [(fit(clean[seen], train.labels[seen]), held) for seen, held in splits]
-        for metric, splits in {"accuracy": folds, f"accuracy, {FEW_ROWS} a class": draws}.items()
+        for metric, splits in _splits(data).items()
     }
 
     def score(texts: list[str]) -> Scores:

@@ -14,6 +14,8 @@ from rove_jax.text.tokenize import number_words
 Vectors = Any
 """(texts, dim) float32, as a NumPy array or a SciPy CSR array."""
 
+NEAREST_TASKS = ("matching", "classification")
+
 _QUERY_BLOCK = 256
 
 
@@ -22,6 +24,9 @@ class Encoder(Protocol):
 
     One that reads context may also have `encode_words(tokens)`, as `Embedder` does. One that learns
     from unlabelled text may have `adapted_to(texts)`, which returns the encoder to score.
+
+    A system that compares strings has `nearest(queries, candidates)` in place of `encode`, and is
+    scored on `NEAREST_TASKS` only.
     """
 
     def encode(self, texts: list[str], /) -> Vectors:
@@ -56,15 +61,15 @@ def pair_cosines(first: Vectors, second: Vectors) -> np.ndarray:
     return cosine(first, second)
 
 
-def nearest_two(texts: Sequence[str], vectors: Vectors, queries: Vectors) -> np.ndarray:
-    """The (queries, 2) texts whose vectors have the highest cosines, nearest first."""
+def nearest_two(items: Sequence[object], vectors: Vectors, queries: Vectors) -> np.ndarray:
+    """The (queries, 2) items whose vectors have the highest cosines, nearest first."""
     if not scipy.sparse.issparse(vectors):
         has_vector = vectors.any(axis=1)
-        return np.array(texts)[has_vector][best_products(queries, unit(vectors[has_vector]), 2)[1]]
+        return np.array(items)[has_vector][best_products(queries, unit(vectors[has_vector]), 2)[1]]
     columns, found = normalize(vectors).T.tocsr(), []
     for start in range(0, queries.shape[0], _QUERY_BLOCK):
         scores = (queries[start : start + _QUERY_BLOCK] @ columns).toarray()
         best = scores.argmax(axis=1)
         scores[np.arange(len(best)), best] = -np.inf
         found.append(np.stack([best, scores.argmax(axis=1)], axis=1))
-    return np.array(texts)[np.concatenate(found)]
+    return np.array(items)[np.concatenate(found)]
