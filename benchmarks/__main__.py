@@ -24,11 +24,14 @@ SECTIONS = {
     "commands": "commands:embed",
     "prepare": "commands:prepare",
     "scans": "scans:scans",
+    "input": "host_input:host_input",
     "train": "training:training_steps",
     "tasks": "commands:tasks",
     "scale": "commands:scale",
+    "matching": "matching:speed",
+    "shortlists": "matching:shortlists",
 }
-_ON_REQUEST = ("tasks", "scale")
+_ON_REQUEST = ("tasks", "scale", "matching", "shortlists")
 
 
 def main() -> None:
@@ -36,7 +39,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument(
-        "sections", nargs="*", help=f"{', '.join(SECTIONS)}; the last two only on request"
+        "sections", nargs="*", help=f"{', '.join(SECTIONS)}; the last four only on request"
     )
     parser.add_argument("--rounds", type=count, default=3)
     parser.add_argument(

@@ -1,12 +1,121 @@
 """Matching at scale: 100,000 careless copies of names with addresses, among a million."""
 
+import functools
+import multiprocessing
+import os
+import re
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
 import numpy as np
 
+import rove_jax
+from benchmarks.text import paragraphs
+from rove_jax.datasets import people
 from rove_jax.serving.embedder import Embedder
 from rove_jax.serving.matching import MEANING
 from rove_jax.serving.matching.candidates import Candidates
 from rove_jax.serving.matching.profiles import profile_of
 from rove_jax.serving.matching.scoring import Evidence, evidence
+
+CANDIDATES, QUERIES, CHECKED = 1_000_000, 100_000, 3000
+
+Search = Callable[[list[str]], np.ndarray]
+"""Gives the (queries,) positions of the best candidates."""
+
+
+@functools.cache
+def _texts() -> tuple[list[str], list[str]]:
+    """Queries and candidates. A query's right answer has the same position."""
+    persons = people.invent(CANDIDATES, paragraphs())
+    return people.written_again(persons[:QUERIES]), list(map(str, persons))
+
+
+def _rove(candidates: list[str]) -> Search:
+    model = rove_jax.load("en")
+    among = model.candidates(candidates, progress=False)
+    return lambda queries: model.match(queries, among, progress=False).indices[:, 0]
+
+
+def _tfidf(sizes: tuple[int, int], candidates: list[str]) -> Search:
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sparse_dot_topn import sp_matmul_topn
+
+    vectorizer = TfidfVectorizer(
+        analyzer="char_wb", ngram_range=sizes, sublinear_tf=True, dtype=np.float32
+    )
+    postings = vectorizer.fit_transform(candidates).T.tocsr()
+
+    def search(queries: list[str]) -> np.ndarray:
+        best = sp_matmul_topn(vectorizer.transform(queries), postings, 1, n_threads=os.cpu_count())
+        return np.ravel(best.argmax(axis=1))
+
+    return search
+
+
+def _rapidfuzz(candidates: list[str]) -> Search:
+    """With `ratio`, its quickest scorer, in bytes, and in blocks of queries that fit in memory."""
+    from rapidfuzz import fuzz, process, utils
+
+    plain = list(map(utils.default_process, candidates))
+
+    def best(queries: list[str]) -> np.ndarray:
+        asked = list(map(utils.default_process, queries))
+        return process.cdist(asked, plain, scorer=fuzz.ratio, dtype=np.uint8, workers=-1).argmax(1)
+
+    return lambda texts: np.concatenate(
+        [best(texts[i : i + 1000]) for i in range(0, len(texts), 1000)]
+    )
+
+
+def _timed(
+    build: Callable[[list[str]], Search], queries: list[str], candidates: list[str]
+) -> tuple[float, float, float, float]:
+    """Seconds to index, seconds for all `QUERIES` at the rate of these, top 1, and peak bytes."""
+    started = time.perf_counter()
+    search = build(candidates)
+    built = time.perf_counter()
+    right = np.mean(search(queries) == np.arange(len(queries)))
+    searching = (time.perf_counter() - built) * QUERIES / len(queries)
+    status = Path("/proc/self/status")
+    peak = re.findall(r"VmHWM:\s*(\d+)", status.read_text())[0] if status.exists() else "nan"
+    return built - started, searching, float(right), 1024 * float(peak)
+
+
+def speed(rounds: int) -> None:
+    """One round, each contestant in a fresh process. The peers get only the first queries."""
+    queries, candidates = _texts()
+    print(f"\nMatching {QUERIES:,} names with addresses among {CANDIDATES:,}")
+    contestants: dict[str, tuple[Callable[[list[str]], Search], int]] = {
+        "RoVe": (_rove, QUERIES),
+        "TF-IDF of 2- to 4-grams": (functools.partial(_tfidf, (2, 4)), 1000),
+        "TF-IDF of 3-grams": (functools.partial(_tfidf, (3, 3)), 2000),
+        "rapidfuzz cdist": (_rapidfuzz, 1000),
+    }
+    totals = []
+    for name, (build, count) in contestants.items():
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            run = pool.submit(_timed, build, queries[:count], candidates)
+            indexing, searching, right, peak = run.result()
+        totals.append(indexing + searching)
+        print(
+            f"  {name:<26}index {indexing:4.0f} s  search {searching:5.0f} s  peak "
+            f"{peak / 1e9:.1f} GB  top 1 {right:.1%} of {count:>7,}  {totals[-1] / totals[0]:.1f}x",
+            flush=True,
+        )
+
+
+def shortlists(rounds: int) -> None:
+    model, (queries, candidates) = rove_jax.load("en"), _texts()
+    among, queries = model.candidates(candidates), queries[:CHECKED]
+    print(f"\nTop 1 of {CHECKED:,} queries among {CANDIDATES:,}")
+    for name, found in [
+        ("shortlists", model.match(queries, among).indices[:, 0]),
+        ("every candidate", exhaustive(model, queries, among)),
+    ]:
+        print(f"  {name:<26}{np.mean(found == np.arange(CHECKED)):.2%}")
 
 
 def exhaustive(model: Embedder, queries: list[str], among: Candidates) -> np.ndarray:

@@ -332,7 +332,7 @@ def test_the_newest_finished_run_is_scored_and_named(capfd, tiny_run):
         "symspell+tfidf",
         "SymSpell",
     }
-    assert {r["task"] for r in results} == set(data.PUBLIC_SETS)
+    assert {r["task"] for r in results} == {*data.PUBLIC_SETS, "matching"}
     assert Path("out.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -50,7 +50,7 @@ def plain_scores(model, query, candidates, meaning):
         return 1 + math.log((1 + len(candidates)) / (1 + min(holders, len(candidates))))
 
     def weight(word):
-        return 1.5 if any(map(str.isdigit, word)) else 1
+        return 2 if any(map(str.isdigit, word)) else 1
 
     words = collections.Counter(word for text in candidates for word in set(text.split()))
     grams = collections.Counter(gram for word in words.elements() for gram in set(ngrams(word)))
@@ -272,6 +272,13 @@ def test_a_run_of_near_rows_is_not_chained(english):
     assert groups[1] in (groups[0], groups[2])
 
 
+def test_variants_need_only_be_like_a_usual_spelling(english):
+    usual = "Geological Survey of Pakistan"
+    texts = ["Geolgical Survey of Pakistan", usual, "Geological Survey of Pakstan"]
+    assert len(set(english.deduplicate(texts, threshold=0.85))) == 2
+    assert len(set(english.deduplicate(texts + [usual] * 4, threshold=0.85))) == 1
+
+
 def test_a_group_may_be_larger_than_any_shortlist(english):
     words = ["northern", "lights", "trading", "company", "limited"]
     orders = [" ".join(order) for order in itertools.permutations(words)]
@@ -285,7 +292,8 @@ def test_linkage_agrees_with_scipy():
     points = np.repeat(10 * np.arange(20), 6) + rng.random(120)
     distances = abs(points[:, None] - points)
     links = np.argwhere((distances < 2) & (distances > 0) & (rng.random((120, 120)) < 0.7))
-    groups = complete_linkage(links, np.ones(120, bool), lambda a, b: (distances[a, b] < 2).all())
+    ones = np.ones(120, int)
+    groups = complete_linkage(links, ones, ones > 0, lambda a, b: (distances[a, b] < 2).all())
     expected = fcluster(linkage(points[:, None], "complete"), 2, "distance")
     assert np.array_equal(groups[:, None] == groups, expected[:, None] == expected)
 

@@ -41,4 +41,4 @@ def run(args: argparse.Namespace) -> None:
     rows = ([*row, group, size] for row, group, size in labelled)
     tables.write(args, table.names, ["group", "group_size"], rows)
     summary = f"{len(groups):,} rows, {len(sizes):,} groups, {(sizes > 1).sum():,} with duplicates."
-    print(summary, file=sys.stderr)
+    print(summary, "A lower --threshold groups more.", file=sys.stderr)

@@ -178,7 +178,8 @@ class Embedder:
         """(texts,) group numbers, counted from 0 in order of first appearance.
 
         Texts share a group only if each is like each of the others, by a score of `threshold` or
-        more. A text with no words is a group of its own.
+        more, or like a form that is five times commoner. A text with no words is a group of its
+        own.
         """
         from rove_jax.serving.matching.duplicates import group_duplicates
 

@@ -16,7 +16,7 @@ from rove_jax.text.respelling import plain_key
 from rove_jax.text.rules import TextRules
 from rove_jax.text.tokenize import number_words, tokenize
 
-_WITH_DIGIT = 1.5  # A model number or a year says more than its few letters suggest.
+_WITH_DIGIT = 2  # A model number or a year says more than its few letters suggest.
 _IN_BRACKETS = 0.7  # A remark in brackets is often on one side only.
 _CHUNK_CHARACTERS = 1_000_000
 

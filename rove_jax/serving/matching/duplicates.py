@@ -1,6 +1,7 @@
 """Grouping the texts of one list that stand for the same thing."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -15,8 +16,10 @@ from rove_jax.text.tokenize import number_words
 
 _CONFLICT = 0.25  # the share of its score that a pair in conflict loses
 _MISSPELLING = 0.4  # A word that is found this well is at worst misspelt.
+_OTHER_WORD = 2  # It takes this many other letters to make another word.
 _LINKS = 12  # kept for each text
 _TEXTS_AT_ONCE = 25_000
+_LETTER = re.compile(r"\D")
 _NUMBER = re.compile(r"\d+(?:[.,:/]\d+)*")
 
 
@@ -29,11 +32,9 @@ class PairScores:
 
     def __init__(self, among: Candidates, meaning: float) -> None:
         self._profile, self._meaning = among.profile, meaning
-        found = list(map(_NUMBER.findall, among.frequencies.word_numbers))
-        numbers, columns = number_words([number for some in found for number in some])
-        counts = np.array(list(map(len, found)))
-        in_words = sparse_rows(np.ones(len(columns)), columns, counts, len(numbers))
-        self._numbers: csr_array = among.profile.bags @ in_words > 0
+        words, holds = among.frequencies.word_numbers, (among.profile.bags > 0).astype(np.float32)
+        self._letters = holds @ _parts(words, _LETTER)
+        self._numbers = (holds @ _parts(words, _NUMBER)).sign()
 
     def __call__(self, first: np.ndarray, second: np.ndarray, floor: float = 0) -> np.ndarray:
         """For (pairs,) distinct texts. A pair that cannot reach `floor` gets 0, for less work."""
@@ -42,11 +43,10 @@ class PairScores:
         kept = np.flatnonzero(at_most >= np.float32(floor))
         first, second, forth = first[kept], second[kept], Evidence(*(x[kept] for x in forth))
         back = self._evidence(second, first)
-        ours, theirs = self._numbers[first], self._numbers[second]
-        numbers_differ = (ours * theirs).sum(axis=1) < np.minimum(
-            ours.sum(axis=1), theirs.sum(axis=1)
-        )
-        words_differ = 1 - np.maximum(forth.weakest_word, back.weakest_word) / _MISSPELLING
+        unfound = 1 - np.maximum(forth.weakest_word, back.weakest_word) / _MISSPELLING
+        # A lost or stray space leaves words unfound on both sides, but changes no letter.
+        words_differ = np.minimum(unfound, _unshared(self._letters, first, second) / _OTHER_WORD)
+        numbers_differ = _unshared(self._numbers, first, second) > 0
         alike = forth._replace(words=np.maximum(forth.words, back.words)).scores(self._meaning)
         scores[kept] = alike * (1 - _CONFLICT * np.maximum(words_differ, numbers_differ))
         return scores
@@ -57,12 +57,25 @@ class PairScores:
         return Evidence(*np.stack(found)[:, order.argsort()])
 
 
+def _parts(words: Iterable[str], pattern: re.Pattern[str]) -> csr_array:
+    """(words, distinct parts) counts of what the pattern finds in each word."""
+    found = list(map(pattern.findall, words))
+    parts, columns = number_words([part for some in found for part in some])
+    return sparse_rows(np.ones(len(columns)), columns, np.array(list(map(len, found))), len(parts))
+
+
+def _unshared(counts: csr_array, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(pairs,) how much of (texts, parts) `counts` the smaller text has that the other lacks."""
+    ours, theirs = counts[first], counts[second]
+    return np.minimum(ours.sum(axis=1), theirs.sum(axis=1)) - ours.minimum(theirs).sum(axis=1)
+
+
 def group_duplicates(
     among: Candidates, threshold: float, meaning: float, progress: bool | None
 ) -> np.ndarray:
     """(texts,) group numbers, in order of first appearance."""
     profile, copies = among.profile, among.copies
-    groups = np.arange(len(profile.vectors))
+    groups, counts = np.arange(len(profile.vectors)), np.diff(copies.bounds)
     if profile.bags.nnz:
         score = PairScores(among, meaning)
 
@@ -71,9 +84,9 @@ def group_duplicates(
 
         links = _links(among, score, threshold, progress)
         is_crowded = np.bincount(links[:, 0], minlength=len(groups)) == _LINKS
-        groups = complete_linkage(links, is_crowded, are_alike)
+        groups = complete_linkage(links, counts, is_crowded, are_alike)
     # Each copy of a text with no words stays apart: two empty cells are no sign of one thing.
-    counts, labels = np.diff(copies.bounds), np.empty(len(among), np.int64)
+    labels = np.empty(len(among), np.int64)
     has_words = (profile.sizes > 0).repeat(counts)
     labels[copies.positions] = np.where(has_words, groups.repeat(counts), -1 - copies.positions)
     _, firsts, numbers = np.unique(labels, return_index=True, return_inverse=True)

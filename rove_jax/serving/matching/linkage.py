@@ -6,26 +6,31 @@ from collections.abc import Callable
 import numpy as np
 
 _WITNESSES = 16  # A larger group vouches by its first members, so that time stays near linear.
+_USUAL = 5  # An item this many times commoner than a newcomer is the usual form, and vouches alone.
 
 
 def complete_linkage(
     links: np.ndarray,
+    copies: np.ndarray,
     is_crowded: np.ndarray,
     are_alike: Callable[[np.ndarray, np.ndarray], bool],
 ) -> np.ndarray:
     """(items,) group labels, from (links, 2) pairs of items that are alike, the best first.
 
-    Two items with no link are unlike, unless both are crowded: (items,) says whose links were too
-    many to list. Then `are_alike` is asked whether all of some (pairs,) are.
+    `copies` (items,) counts how often each occurs. Two items with no link are unlike, unless both
+    are crowded: (items,) says whose links were too many to list. Then `are_alike` is asked
+    whether all of some (pairs,) are.
     """
     linked = set(map(tuple, np.sort(links).tolist()))
     crowded = set(np.flatnonzero(is_crowded).tolist())
     labels, members = list(range(len(is_crowded))), dict[int, list[int]]()
+    counts: list[int] = copies.tolist()
     refused: set[tuple[int, int]] = set()
 
     def may_join(newcomers: list[int], group: list[int]) -> bool:
+        is_usual = counts[group[0]] >= _USUAL * counts[newcomers[0]]
         unknown = []
-        for pair in itertools.product(newcomers, group[:_WITNESSES]):
+        for pair in itertools.product(newcomers, group[: 1 if is_usual else _WITNESSES]):
             if (min(pair), max(pair)) not in linked:
                 if not crowded.issuperset(pair):
                     return False
@@ -36,7 +41,9 @@ def complete_linkage(
         one, other = sorted((labels[first], labels[second]))
         if one == other or (one, other) in refused:
             continue
-        small, large = sorted((members.get(x, [x]) for x in (other, one)), key=len)
+        # A group's first member is its commonest, and gives it its label.
+        groups = (members.get(label, [label]) for label in (other, one))
+        small, large = sorted(groups, key=lambda group: (counts[group[0]], len(group)))
         if not may_join(small, large):
             refused.add((one, other))
             continue
