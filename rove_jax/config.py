@@ -83,6 +83,7 @@ RUN_TIME = ("scan", "precision")
 class TargetsConfig:
     teacher: str = ""
     word_list: bool = True
+    as_written: bool = False
     max_words: int = _within(80_000, 2)
     max_rows: int = _within(80_000, 2)
     max_cues: int = _within(12_000, 3)
@@ -191,6 +192,7 @@ BY_LANGUAGE = (
     "model.unplaced",
     "model.numbers",
     "model.letters",
+    "targets.as_written",
     "targets.max_words",
     "targets.max_rows",
     "targets.max_cues",

@@ -108,6 +108,9 @@ class LexiconRun:
     def _written(self) -> WrittenForms:
         return WrittenForms(self._sentences, self.rules)
 
+    def _for_teacher(self, words: list[str]) -> list[str]:
+        return list(map(self._written, words)) if self.config.targets.as_written else words
+
     @functools.cached_property
     def _teachers_axes(self) -> Axes:
         assert isinstance(self.teacher, SentenceTeacher)
@@ -127,9 +130,7 @@ class LexiconRun:
             if settings.word_list and not self.base:
                 entries = choosing.with_word_list(entries, self.rules, settings.max_words)
             choosing.require_words(entries, self.config)
-            vectors = self.teacher.vectors(list(map(self._written, entries.words))).astype(
-                np.float32
-            )
+            vectors = self.teacher.vectors(self._for_teacher(entries.words)).astype(np.float32)
             if not self.base:
                 return entries, self._teachers_axes(vectors)
             trust = np.ones(len(vectors))
@@ -205,7 +206,7 @@ class LexiconRun:
         logs = model.index.log_frequency[len(PLACEHOLDERS) :].astype(np.float64)
         odds = np.exp(_LONE_POWER * logs)
         lone = rng.choice(len(odds), len(sentences) // 4, p=odds / odds.sum()) + len(PLACEHOLDERS)
-        written = sentences + [self._written(model.words[entry]) for entry in lone.tolist()]
+        written = sentences + self._for_teacher([model.words[entry] for entry in lone.tolist()])
         texts = Texts(written, self.rules)
         if is_taught:
             assert isinstance(self.teacher, SentenceTeacher)

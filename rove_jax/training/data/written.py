@@ -46,4 +46,8 @@ class WrittenForms:
     def lost_letters(self, words: Iterable[str]) -> dict[str, str]:
         """In lower case, the spelling of each word that is written with ß or a final sigma."""
         spellings = {word: self(word).lower() for word in words if "ss" in word or "σ" in word}
-        return {word: x for word, x in spellings.items() if x != word and x.casefold() == word}
+        return {
+            word: x
+            for word, x in spellings.items()
+            if x.casefold() == word and x not in (word, "ß")
+        }
