@@ -143,7 +143,7 @@ def build_baselines(
         try:
             if spec.startswith(_CORRECTED):
                 encoder = build(spec.removeprefix(_CORRECTED))
-                if not hasattr(encoder, "encode"):
+                if hasattr(encoder, "nearest"):
                     raise RoveError(f"{_CORRECTED} goes only before a baseline that has vectors.")
                 return Corrected(spell_checker(language), encoder)
             if name not in builders:

@@ -19,7 +19,8 @@ def raw_bme(model: Embedder) -> MeanOfWords:
     def counts(words: list[str]) -> np.ndarray:
         spellings = spellings_of(words, alphabet, model.saved.config)
         places = locate(NUMPY, spellings)
-        return bme(NUMPY, spellings.characters, places, len(alphabet), n_begin=3, n_end=3).toarray()
+        features = bme(NUMPY, spellings.characters, places, len(alphabet), n_begin=3, n_end=3)
+        return NUMPY.to_dense(features)
 
     return MeanOfWords(counts, model.language)
 
