@@ -174,6 +174,8 @@ def test_shortlists_keep_the_exhaustive_winner(english, persons, monkeypatch):
     assert (
         english.match("refund", among, meaning=0.9).indices.item() == 3006
     )  # No letters lead there.
+    assert "15" in among.texts[english.match("15", among).indices.item()].split()
+    assert english.match("", among).indices.item() == -1
     assert sorted(english.match("lamp", among, topn=3007).indices[0]) == list(range(3007))
 
 
@@ -237,7 +239,8 @@ import multiprocessing, sys, rove_jax
 model = rove_jax.load("en")
 model.encode("lamp")
 assert "sparse_dot_topn" not in sys.modules
-def work(_): return model.match(["lmap"], ["hose", "lamp"]).indices.item()
+queries = [f"lmap {number}" for number in range(2500)]  # enough for several threads
+def work(_): return int(model.match(queries, ["hose", "lamp"]).indices.min())
 with multiprocessing.get_context("fork").Pool(work(0)) as pool:
     print(pool.map(work, [0]), {"jax", "sklearn"} & set(sys.modules))
 """

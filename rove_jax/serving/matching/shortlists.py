@@ -6,6 +6,8 @@ postings, so a query costs about the same among any number of candidates. The ot
 the nearest by meaning.
 """
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +23,7 @@ from rove_jax.text.codes import bounds_of
 
 _WORDS_BY_NGRAMS, _WORDS_BY_CODE = 5, 8
 _WEAK_WORD = 0.35  # A word this much less alike than the best one is not worth its postings.
-_TEXTS_BY_WORDS, _TEXTS_BY_MEANING = 16, 4
+_TEXTS_BY_WORDS, _TEXTS_BY_MEANING = 16, 8
 _FOR_EACH_RESULT = 2  # more texts of both kinds
 
 _WORD_POSTINGS = 800
@@ -30,6 +32,7 @@ _TEXT_POSTINGS = (2000, 10_000, 50_000)
 _UNREAD = 0.15
 # unless its best text leads the last on the list by this much for each unit that is.
 _CLEAR_LEAD = 0.5
+_QUERIES_A_THREAD = 1000
 
 
 class Index(NamedTuple):
@@ -112,7 +115,14 @@ def _search(
     unread, whole = (
         np.bincount(rows, x, queries.shape[0]) for x in (weights[order] * ~is_read, weights)
     )
-    read = csr_matrix(only(queries, order[is_read]))
-    # On one thread, since the library's own would hang a process that is forked afterwards.
-    found = sp_matmul_topn(read, csr_matrix(postings), count, threshold=0, sort=True)
-    return csr_array(found), unread / np.where(whole > 0, whole, 1)
+    found = _best_products(only(queries, order[is_read]), postings, count)
+    return found, unread / np.where(whole > 0, whole, 1)
+
+
+def _best_products(queries: csr_array, postings: csr_array, count: int) -> csr_array:
+    threads = min(os.cpu_count() or 1, queries.shape[0] // _QUERIES_A_THREAD + 1)
+    operands = csr_matrix(queries), csr_matrix(postings), count
+    # OpenMP's threads would hang a later fork, but they end with the thread that started them.
+    with ThreadPoolExecutor(1) as pool:
+        found = pool.submit(sp_matmul_topn, *operands, threshold=0, sort=True, n_threads=threads)
+    return csr_array(found.result())
