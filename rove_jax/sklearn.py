@@ -2,7 +2,7 @@
 
 from rove_jax.errors import needs_extra
 
-with needs_extra("train", "rove_jax.sklearn"):
-    from rove_jax.integrations.sklearn import RoveVectorizer
+with needs_extra("sklearn", "rove_jax.sklearn"):
+    from rove_jax.integrations.sklearn import RoveClassifier, RoveVectorizer
 
-__all__ = ["RoveVectorizer"]
+__all__ = ["RoveClassifier", "RoveVectorizer"]

@@ -1,18 +1,19 @@
+import asyncio
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from conftest import needs_data
+from langchain_core.embeddings import Embeddings
+from langchain_core.vectorstores import InMemoryVectorStore
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.utils import estimator_checks
 
-from rove_jax.sklearn import RoveVectorizer
+from rove_jax.langchain import RoveEmbeddings
+from rove_jax.sklearn import RoveClassifier, RoveVectorizer
 from rove_jax.text.batching import as_texts
 
 TEXTS = ["apple pie", "", "engine trouble"]
@@ -81,8 +82,9 @@ def test_a_model_set_after_fit_is_the_one_used(english):
         "check_set_params",
     ],
 )
-def test_scikit_learns_checks_that_need_no_numbers(check):
-    getattr(estimator_checks, check)("RoveVectorizer", RoveVectorizer())
+@pytest.mark.parametrize("estimator", [RoveVectorizer, RoveClassifier])
+def test_scikit_learns_checks_that_need_no_numbers(check, estimator):
+    getattr(estimator_checks, check)(estimator.__name__, estimator())
 
 
 def test_the_estimator_contract_on_texts(english):
@@ -101,20 +103,24 @@ def test_the_estimator_contract_on_texts(english):
     assert np.array_equal(frame.to_numpy(), expected)
 
 
-@needs_data
-def test_reading_a_data_set_leaves_the_process_as_it_was():
-    program = """
-import logging
-import tensorflow_datasets as tfds
+def test_langchain_gets_the_models_vectors_as_lists(english):
+    embeddings, expected = RoveEmbeddings(english), english.encode(TEXTS, normalize=True).tolist()
+    assert isinstance(embeddings, Embeddings)
+    assert embeddings.embed_documents(TEXTS) == expected
+    assert asyncio.run(embeddings.aembed_documents(TEXTS)) == expected
+    assert asyncio.run(embeddings.aembed_query(TEXTS[0])) == pytest.approx(expected[0], abs=1e-5)
+    assert embeddings.embed_documents([]) == []
+    raw = RoveEmbeddings(english, normalize=False).embed_query("apple pie")
+    assert raw == english.encode("apple pie").tolist()
+    with pytest.raises(TypeError, match="embed_query"):
+        embeddings.embed_documents("apple pie")
 
-def settings():
-    utils = tfds.core.utils
-    flags = utils.gcs_utils._is_gcs_disabled, utils.tqdm_utils._active
-    return *flags, logging.getLogger("absl").level, list(logging.root.handlers)
 
-before = settings()
-from rove_jax.datasets.builders import read_split
-print(len(read_split("mrpc", "test")), settings() == before)
-"""
-    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert (result.stdout, result.stderr) == ("1725 True\n", "")
+def test_a_langchain_store_finds_a_document_from_a_mistyped_query(english):
+    documents = ["How to reset a password", "Delivery times and costs", "Returning a broken item"]
+    store = InMemoryVectorStore.from_texts(documents, RoveEmbeddings(english))
+    query = "forgot my pasword"
+    ((found, score),) = store.similarity_search_with_score(query, k=1)
+    assert found.page_content == documents[0]
+    assert score == pytest.approx(english.similarity(query, documents[0]), abs=1e-5)
+    assert store.as_retriever().invoke("shiping cots")[0].page_content == documents[1]

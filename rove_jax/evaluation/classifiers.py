@@ -17,10 +17,9 @@ from sklearn.svm import LinearSVC
 
 from rove_jax.evaluation.vectors import Vectors
 from rove_jax.serving.neighbors import unit
+from rove_jax.training.heads import logistic_scaling
 
 _SENTIMENT_SCALE = 0.1
-# The best of 2, 4, 8 and 16 on a fifth held out of BANKING77's training split.
-_CLASSIFICATION_SPREAD = 4
 
 
 def naive_bayes(vectors: Vectors, labels: np.ndarray) -> Any:
@@ -38,10 +37,9 @@ def linear_for_classes(vectors: Vectors, labels: np.ndarray) -> Any:
     """On directions, centred and scaled so that every system's lie equally far from their mean."""
     if scipy.sparse.issparse(vectors):
         return _svm(vectors, labels)
-    directions = unit(vectors)
-    mean, spread = directions.mean(axis=0), float(np.sqrt(directions.var(axis=0).sum()))
+    mean, scale = logistic_scaling(vectors)
     centring = FunctionTransformer(lambda rows: unit(rows) - mean)
-    return _logistic(centring, _CLASSIFICATION_SPREAD / (spread or 1)).fit(vectors, labels)
+    return _logistic(centring, scale).fit(vectors, labels)
 
 
 def _logistic(preparation: Any, scale: float) -> Any:
