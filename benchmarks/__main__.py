@@ -26,6 +26,7 @@ SECTIONS = {
     "scans": "scans:scans",
     "input": "host_input:host_input",
     "train": "training:training_steps",
+    "duplicates": "matching:duplicates",
     "tasks": "commands:tasks",
     "scale": "commands:scale",
     "matching": "matching:speed",

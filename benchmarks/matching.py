@@ -118,6 +118,34 @@ def shortlists(rounds: int) -> None:
         print(f"  {name:<26}{np.mean(found == np.arange(CHECKED)):.2%}")
 
 
+def duplicates(rounds: int) -> None:
+    """Against TF-IDF with connected components, the usual way."""
+    from scipy.sparse.csgraph import connected_components
+    from sklearn.metrics.cluster import pair_confusion_matrix
+    from sparse_dot_topn import sp_matmul_topn
+
+    from rove_jax.evaluation.tfidf import Tfidf
+
+    persons, copied = people.invent(10_000, paragraphs()), (2500, 1000, 300)
+    texts, truth = list(map(str, persons)), list(range(len(persons)))
+    for seed, count in enumerate(copied):
+        texts += people.written_again(persons[:count], seed)
+        truth += range(count)
+    model, vectors = rove_jax.load("en"), Tfidf(texts).encode(texts)
+    among, near = model.candidates(texts), sp_matmul_topn(vectors, vectors.T, 10)
+    print(f"\nPairs of duplicates among {len(texts):,} names with addresses")
+    for threshold in (0.4, 0.5, 0.6, 0.7, 0.8, 0.9):
+        line = f"  at {threshold}"
+        for name, groups in [
+            ("RoVe", model.deduplicate(among, threshold=threshold)),
+            ("TF-IDF", connected_components(near >= threshold, directed=False)[1]),
+        ]:
+            (_, wrong), (missed, right) = pair_confusion_matrix(truth, groups)
+            precision, recall = right / (right + wrong), right / (right + missed)
+            line += f"   {name}: precision {precision:.2f}, recall {recall:.2f}"
+        print(line)
+
+
 def exhaustive(model: Embedder, queries: list[str], among: Candidates) -> np.ndarray:
     """(queries,) positions of the best of all candidates, with no shortlist.
 

@@ -3,11 +3,14 @@
 import csv
 import io
 import json
+import re
+import shlex
 from pathlib import Path
 
 import openpyxl
 import pandas as pd
 import pytest
+from conftest import ROOT
 
 ORDERS = [
     ["id", "name", "note"],
@@ -33,6 +36,21 @@ def match(rove):
     save("orders.csv", ORDERS)
     save("products.csv", PRODUCTS)
     return lambda *flags, **options: rove("match", "orders.csv", "products.csv", *flags, **options)
+
+
+def test_the_manual_shows_real_output(rove):
+    page = "".join(
+        re.findall("```console\n(.*?)```", (ROOT / "docs/matching.md").read_text(), re.S)
+    )
+    steps = re.findall(r"\$ (\w+) (.*)\n([^$]*)", page)
+    for program, arguments, shown in steps:
+        if program == "cat":
+            Path(arguments).write_text(shown)
+        else:
+            outputs = rove(*shlex.split(arguments)), shown
+            found, expected = (re.sub(r"(0\.\d\d)\d*", r"\1", text).split() for text in outputs)
+            assert found == expected
+    assert [program for program, *_ in steps].count("rove") == 2
 
 
 def test_match_keeps_every_row_and_column(match, english):

@@ -14,7 +14,7 @@ from rove_jax.serving.matching.shortlists import in_like_words, shortlists
 from rove_jax.serving.progress import progress_bar
 from rove_jax.text.tokenize import number_words
 
-_CONFLICT = 0.25  # the share of its score that a pair in conflict loses
+_CONFLICT = 0.28  # the share of its score that a pair in conflict loses
 _MISSPELLING = 0.4  # A word that is found this well is at worst misspelt.
 _OTHER_WORD = 2  # It takes this many other letters to make another word.
 _LINKS = 12  # kept for each text
