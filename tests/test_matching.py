@@ -301,7 +301,8 @@ def test_linkage_agrees_with_scipy():
     assert np.array_equal(groups[:, None] == groups, expected[:, None] == expected)
 
 
-def test_people_are_deduplicated(english, persons):
+def test_people_are_deduplicated(english, persons, monkeypatch):
+    monkeypatch.setattr("rove_jax.serving.matching.duplicates._TEXTS_AT_ONCE", 500)
     groups = english.deduplicate([*map(str, persons[:1000]), *people.written_again(persons[:300])])
     assert len(set(groups[:1000])) > 990
     assert np.mean(groups[:300] == groups[1000:]) > 0.7

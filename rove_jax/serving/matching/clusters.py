@@ -40,10 +40,8 @@ class Clusters(NamedTuple):
         """(queries, up to count) cosines and positions; -1 where the clusters hold too few."""
         sizes = np.diff(self.bounds)
         probes = min(math.ceil(max(_SEARCHED, 4 * count) / sizes.mean()), len(sizes))
-        chosen, each = (
-            best_products(queries, self.centroids, probes)[1].ravel(),
-            min(count, sizes.max()),
-        )
+        chosen = best_products(queries, self.centroids, probes)[1].ravel()
+        each = min(count, sizes.max())
         cosines = np.full((len(chosen), each), -np.inf, np.float32)
         found = np.full((len(chosen), each), -1, np.int32)
         order = chosen.argsort(kind="stable")

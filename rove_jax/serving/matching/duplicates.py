@@ -18,6 +18,7 @@ _CONFLICT = 0.28  # the share of its score that a pair in conflict loses
 _MISSPELLING = 0.4  # A word that is found this well is at worst misspelt.
 _OTHER_WORD = 2  # It takes this many other letters to make another word.
 _LINKS = 12  # kept for each text
+_RESULTS = 3  # A shortlist for this many results is a few times longer than the links.
 _TEXTS_AT_ONCE = 25_000
 _LETTER = re.compile(r"\D")
 _NUMBER = re.compile(r"\d+(?:[.,:/]\d+)*")
@@ -36,7 +37,7 @@ class PairScores:
         self._letters = holds @ _parts(words, _LETTER)
         self._numbers = (holds @ _parts(words, _NUMBER)).sign()
 
-    def __call__(self, first: np.ndarray, second: np.ndarray, floor: float = 0) -> np.ndarray:
+    def __call__(self, first: np.ndarray, second: np.ndarray, floor: float) -> np.ndarray:
         """For (pairs,) distinct texts. A pair that cannot reach `floor` gets 0, for less work."""
         forth, scores = self._evidence(first, second), np.zeros(len(first), np.float32)
         at_most = forth._replace(words=np.ones_like(scores)).scores(self._meaning)
@@ -103,7 +104,7 @@ def _links(
         for start in range(0, len(profile.vectors), _TEXTS_AT_ONCE):
             part = slice(start, start + _TEXTS_AT_ONCE)
             vectors = profile.vectors[part]
-            pairs = np.stack(shortlists(words[part], vectors, profile, among.index, _LINKS // 4))
+            pairs = np.stack(shortlists(words[part], vectors, profile, among.index, _RESULTS))
             pairs[0] += start
             pairs = pairs[:, pairs[0] != pairs[1]]
             scores = score(pairs[0], pairs[1], threshold)

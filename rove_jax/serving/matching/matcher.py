@@ -49,14 +49,13 @@ class Matcher(NamedTuple):
     ) -> Matches:
         distinct, numbers = number_words(queries)
         found, done = _no_matches(len(distinct), topn), 0
+        theirs, index = among.profile, among.index
         with progress_bar(self.progress, len(distinct), "Matching") as advance:
-            for chunk in chunks(distinct, _CHUNK_CHARACTERS) if among.profile.bags.nnz else ():
+            for chunk in chunks(distinct, _CHUNK_CHARACTERS) if theirs.bags.nnz else ():
                 profile, _ = self._profile(chunk, among.frequencies)
-                words = in_like_words(profile, among.profile, among.index)
-                asked, offered = shortlists(
-                    words, profile.vectors, among.profile, among.index, topn
-                )
-                scores = evidence(profile, among.profile, asked, offered).scores(meaning)
+                words = in_like_words(profile, theirs, index)
+                asked, offered = shortlists(words, profile.vectors, theirs, index, topn)
+                scores = evidence(profile, theirs, asked, offered).scores(meaning)
                 good = np.flatnonzero(scores >= np.float32(threshold))
                 _fill(found, asked[good] + done, offered[good], scores[good], among.copies)
                 done += len(chunk)
@@ -82,7 +81,7 @@ class Matcher(NamedTuple):
         self,
         texts: Sequence[str],
         among: Frequencies | None,
-        advance: Callable[[int], object] = int,
+        advance: Callable[[int], object] = lambda _: None,
     ) -> tuple[Profile, Frequencies]:
         vectors, done = np.empty((len(texts), self.model.config.dim), np.float32), 0
         for block in self.encode(texts):
