@@ -14,7 +14,7 @@ from rove_jax.cli.options import count
 from rove_jax.datasets.evaluation_sets import SETS
 from rove_jax.datasets.sources import fetch
 from rove_jax.evaluation.classifiers import linear_for_classes
-from rove_jax.evaluation.tasks import DRAWS, FEW_ROWS, _few_rows
+from rove_jax.evaluation.tasks import DRAWS, FEW_ROWS, few_rows
 from rove_jax.io.tables import read_table
 from rove_jax.sklearn import RoveClassifier
 
@@ -71,7 +71,7 @@ def main() -> None:
     if args.rows != "all":
         draws = []
         for seed in range(args.draws):
-            draws.append(measure(_few_rows(everything, labels, seed)))
+            draws.append(measure(few_rows(everything, labels, seed)))
             show(f"{FEW_ROWS} a class, draw {seed}", draws[-1])
         show(f"{FEW_ROWS} a class, mean", np.mean(draws, axis=0).tolist())
 

@@ -514,3 +514,15 @@ def test_rivals_match_their_reference_scores(spec, task, metric, expected, engli
     dataset = data.public_datasets(task, "en")[0]
     results = evaluate(baselines.build_baselines([spec], english), dataset, levels=[0])
     assert {r.metric: r.mean for r in results}[metric] == pytest.approx(expected, abs=0.002)
+
+
+def test_the_classifier_gets_a_row_in_classification_alone(rove, monkeypatch):
+    monkeypatch.setattr(tasks, "DRAWS", 1)
+    words = {"fruit": "apple pear plum lemon mango", "cars": "engine wheel brake clutch diesel"}
+    rows = [f"{word},{label}" for label, some in words.items() for word in some.split()]
+    Path("rows.csv").write_text("\n".join(["text,label", *rows]))
+    flags = ["--classifier", "--no-controls", "--noise", "0", "--json", "scores.json"]
+    rove("eval", "--task", "classification", "sentiment", "--data", "rows.csv", *flags)
+    results = json.loads(Path("scores.json").read_text())["results"]
+    found = [(r["task"], r["scores"]) for r in results if r["system"] == "RoveClassifier"]
+    assert found == [("classification", [1.0])] * 2

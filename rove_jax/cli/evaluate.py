@@ -68,6 +68,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "the spelling first",
     )
     parser.add_argument(
+        "--classifier",
+        action="store_true",
+        help="classification: also score RoveClassifier, whose 11 to 15 fits take minutes",
+    )
+    parser.add_argument(
         "--no-controls", action="store_true", help="leave out the untrained network and raw BME"
     )
     parser.add_argument(
@@ -155,6 +160,7 @@ def run(args: argparse.Namespace) -> None:
         raise RoveError(f"--plot writes .png, .svg or .pdf, but got {args.plot}.")
 
     from rove_jax.evaluation import baselines, report, runner
+    from rove_jax.integrations.sklearn import RoveClassifier
 
     name = args.model or newest_run() or "en"
     default = "shipped; runs/ has no finished run" if name == "en" else "the newest run"
@@ -162,7 +168,8 @@ def run(args: argparse.Namespace) -> None:
     datasets = _datasets(args, model.language)
     controls = {} if args.no_controls else baselines.controls(model)
     others = baselines.build_baselines(args.baselines, model, args.corpus, name)
-    systems = {"RoVe": model, **controls, **others}
+    tuned = {"RoveClassifier": RoveClassifier(model)} if args.classifier else {}
+    systems = {"RoVe": model, **tuned, **controls, **others}
     noise = {"levels": args.noise, "kinds": args.noise_kind, "seeds": args.seeds}
 
     def titled(scored: list[runner.Result]) -> list[runner.Result]:

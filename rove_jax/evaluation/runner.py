@@ -52,6 +52,8 @@ def evaluate(
     """
     if data.task not in NEAREST_TASKS:
         systems = {name: x for name, x in systems.items() if not hasattr(x, "nearest")}
+    if data.task != "classification":
+        systems = {name: x for name, x in systems.items() if not tasks.is_estimator(x)}
     result = functools.partial(Result, data.task, data.name)
     if isinstance(data, Dataset) and data.task in CORRECTIONS:
         aligned = align(data)

@@ -3,9 +3,11 @@
 import itertools
 import warnings
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import scipy.stats
+from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
@@ -37,6 +39,8 @@ def scorer(encoder: Encoder, data: Dataset) -> Scorer:
     """Whatever is fitted sees clean text only, and never the labels of the rows that it scores."""
     if hasattr(encoder, "nearest"):
         return _nearest_row_scorer(encoder.nearest, data)
+    if is_estimator(encoder):
+        return _estimator_scorer(encoder, data)
     make = {"sentiment": _sentiment_scorer, "classification": _classification_scorer}
     return make.get(data.task, _pair_scorer)(adapted(encoder, texts_of(data.train or data)), data)
 
@@ -94,7 +98,7 @@ def _sentiment_scorer(encoder: Encoder, data: Dataset) -> Scorer:
     return score
 
 
-def _few_rows(rows: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
+def few_rows(rows: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
     """`FEW_ROWS` of each class among `rows`, or all of a smaller class."""
     rows = np.random.default_rng(seed).permutation(rows)
     return np.concatenate([rows[labels[rows] == label][:FEW_ROWS] for label in np.unique(labels)])
@@ -104,7 +108,7 @@ def _splits(data: Dataset) -> dict[str, list[Fold]]:
     """The folds behind each metric of `classification`."""
     folds, labels = _folds(data), (data.train or data).labels
     draws = [
-        (_few_rows(seen, labels, seed), held)
+        (few_rows(seen, labels, seed), held)
         for seed, (seen, held) in zip(range(DRAWS), itertools.cycle(folds))
     ]
     return {"accuracy": folds, f"accuracy, {FEW_ROWS} a class": draws}
@@ -122,6 +126,34 @@ def _nearest_row_scorer(nearest: Callable[..., np.ndarray], data: Dataset) -> Sc
         return {
             metric: float(np.mean([accuracy(*fold) for fold in folds]))
             for metric, folds in splits.items()
+        }
+
+    return score
+
+
+def is_estimator(system: object) -> bool:
+    """Whether this is a scikit-learn classifier of texts, which does `classification` only."""
+    return hasattr(system, "predict") and not hasattr(system, "encode")
+
+
+def _estimator_scorer(estimator: object, data: Dataset) -> Scorer:
+    train = data.train or data
+
+    def fit(seen: np.ndarray) -> Any:
+        return clone(estimator).fit([train.first[row] for row in seen], train.labels[seen])
+
+    fitted = {
+        metric: [(fit(seen), held) for seen, held in folds]
+        for metric, folds in _splits(data).items()
+    }
+
+    def score(texts: list[str]) -> Scores:
+        def accuracy(one: Any, held: np.ndarray) -> float:
+            return one.score([texts[row] for row in held], data.labels[held])
+
+        return {
+            metric: float(np.mean([accuracy(*fit) for fit in fits]))
+            for metric, fits in fitted.items()
         }
 
     return score
