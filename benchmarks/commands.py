@@ -1,5 +1,6 @@
 """Whole commands, each in a process of its own, from start to exit."""
 
+import compileall
 import functools
 import subprocess
 import sys
@@ -46,6 +47,7 @@ def _write(path: Path, lines: Iterable[str]) -> Path:
 
 
 def embed(rounds: int) -> None:
+    compileall.compile_dir(Path(rove_jax.__file__).parent, quiet=1)  # As installing does.
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
 
