@@ -66,7 +66,7 @@ class Operations:
 
     def over_readings(self, combine: Any, x: Array) -> Array:
         """(..., 1) from a short last axis, on which NumPy's own reductions are slow."""
-        if x.size <= _FEW_READINGS:
+        if self.xp is np and x.size <= _FEW_READINGS:
             return combine.reduce(x, axis=-1, keepdims=True)
         return functools.reduce(combine, (x[..., k : k + 1] for k in range(x.shape[-1])))
 
