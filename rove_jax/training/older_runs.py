@@ -5,7 +5,7 @@ from typing import Any
 from rove_jax.config import DataConfig
 from rove_jax.errors import RoveError
 from rove_jax.model.checkpoints import restore_arrays
-from rove_jax.serving.model_folder import SHIPPED, format_1_model, read_model, reading
+from rove_jax.serving.model_folder import absolute, format_1_model, read_model, reading
 from rove_jax.serving.saved import SavedModel, nested
 from rove_jax.text.alphabet import choose_alphabet
 from rove_jax.text.rules import text_rules
@@ -42,9 +42,7 @@ def unfinished_model(run: Any) -> SavedModel:
     except RoveError as error:
         raise RoveError(f"The unfinished run in {run} needs its corpus to open: {error}") from error
     base = config["init_from"]
-    known = (
-        _SHIPPED_ALPHABETS[base] if base in SHIPPED else read_model(base).alphabet if base else ""
-    )
+    known = _SHIPPED_ALPHABETS.get(base) or (read_model(absolute(base)).alphabet if base else "")
     counts = corpus.vocabulary.character_counts()
     alphabet = choose_alphabet(counts, config["model"]["alphabet_size"], known)[:255]
     words = corpus.vocabulary.words(corpus.vocabulary.commonest(80_000, min_count=3))

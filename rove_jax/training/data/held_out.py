@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from rove_jax.serving.embedder import Embedder, Neighbors
+from rove_jax.serving.neighbors import unit
 from rove_jax.text.noise import add_noise
 from rove_jax.text.tokenize import tokenize
 from rove_jax.training.data.teacher import SentenceTeacher
@@ -49,7 +50,10 @@ def beside_tfidf(
     def scores(encode: Encode) -> dict[str, float]:
         found = _own_scores(encode, passages, model.language)
         if teacher:
-            wanted = _cosines(lambda x: teacher.vectors(x).astype(np.float32), texts, texts)[pairs]
+            # What all texts share would hide their differences.
+            vectors = teacher.vectors(texts).astype(np.float32)
+            vectors = unit(vectors - vectors.mean(axis=0))
+            wanted = (vectors @ vectors.T)[pairs]
             for name, given in [("teacher", texts), ("teacher with typos", noisy)]:
                 found[name] = spearmanr(wanted, _cosines(encode, given, given)[pairs])[0]
         return {name: round(float(np.nan_to_num(score)), 3) for name, score in found.items()}
