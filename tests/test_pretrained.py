@@ -6,6 +6,7 @@ import pytest
 from conftest import ROOT
 
 import rove_jax
+from rove_jax.serving.model_folder import SHIPPED
 from rove_jax.serving.neighbors import unit
 from rove_jax.serving.saved import spell_words
 
@@ -13,7 +14,9 @@ load = functools.cache(rove_jax.load)
 pytestmark = pytest.mark.filterwarnings("ignore:This text is mostly outside")
 
 
-@pytest.mark.parametrize(("language", "limit"), [("en", 10e6), ("ru", 6e6), ("tr", 6e6)])
+@pytest.mark.parametrize(
+    ("language", "limit"), [("en", 10e6), *((code, 6e6) for code in SHIPPED[1:])]
+)
 def test_size(language, limit):
     files = (ROOT / "rove_jax" / "pretrained" / language).rglob("*")
     assert 0 < sum(file.stat().st_size for file in files if file.is_file()) < limit
@@ -30,6 +33,11 @@ def test_size(language, limit):
         ("ru", "севодня", "сегодня"),
         ("tr", "ogrenci", "öğrenci"),
         ("tr", "hükümt", "hükümet"),
+        ("de", "Fussball", "fußball"),
+        ("de", "Regirung", "regierung"),
+        ("es", "govierno", "gobierno"),
+        ("fr", "gouvernemant", "gouvernement"),
+        ("pt", "qualidadi", "qualidade"),
     ],
 )
 def test_misspellings_find_their_word(language, typo, word):
@@ -42,6 +50,10 @@ def test_misspellings_find_their_word(language, typo, word):
         ("en", "car", "vehicle", "cat"),
         ("ru", "врач", "доктор", "враг"),
         ("tr", "doktor", "hekim", "dokuz"),
+        ("de", "Auto", "Fahrzeug", "Autor"),
+        ("es", "coche", "automóvil", "noche"),
+        ("fr", "l'automobile", "la voiture", "l'automne"),
+        ("pt", "carro", "automóvel", "barro"),
     ],
 )
 def test_meaning_beats_spelling(language, word, related, unrelated):
@@ -56,6 +68,10 @@ def test_meaning_beats_spelling(language, word, related, unrelated):
         ("ru", "пpивeт", "привет"),
         ("tr", "cok guzel", "çok güzel"),
         ("en", "soooo good", "so good"),
+        ("de", "schoene Gruesse", "schöne Grüße"),
+        ("es", "manana tambien", "mañana también"),
+        ("fr", "cest deja lete", "c'est déjà l'été"),
+        ("pt", "nao ha informacao", "não há informação"),
     ],
 )
 def test_informal_spellings_stay_close(language, typed, proper):
@@ -155,3 +171,51 @@ def test_the_short_search_finds_what_a_full_one_would(english):
     keys = network.lexicon.keys[2:].astype(np.float32)
     best = 2 + (unit(spelt.hidden) @ keys[:, :-1].T + keys[:, -1]).argmax(axis=1)
     assert (network.find_readings(spelt).entries == best[:, None]).any(axis=1).mean() > 0.985
+
+
+def test_a_german_word_keeps_its_sharp_s_through_saving_and_is_read_as_itself():
+    load("de").save("copy", compact=True)
+    model = rove_jax.load("copy")
+    assert model.encode_words("die grosse Strase").readings == ["die", "große", "straße"]
+    assert "fußball" not in dict(model.most_similar("Fußball"))
+    nouns = ["hund", "haus", "tür", "nacht", "mann"]
+    assert [model.encode_words(noun).readings[0] for noun in nouns] == nouns
+
+
+def test_a_folder_named_like_a_shipped_model_is_pointed_out():
+    load("es").save("de", compact=True)
+    with pytest.warns(UserWarning, match=r"write \./de"):
+        assert rove_jax.load("de").language == "de"
+    assert rove_jax.load("./de").language == "es"
+
+
+_ASKING = {
+    "en": "I would like to know if you can send the parcel to my new address.",
+    "de": "Ich möchte wissen, ob Sie das Paket auch an meine neue Adresse schicken.",
+    "es": "Quiero saber si puede enviar el paquete a mi nueva dirección, por favor.",
+    "fr": "Je voudrais savoir si vous pouvez envoyer le colis à ma nouvelle adresse.",
+    "pt": "Eu quero saber se você pode enviar a encomenda para a minha nova morada.",
+    "ru": "Я хочу знать, можете ли вы отправить посылку на мой новый адрес.",
+    "tr": "Bu paketi benim için yeni bir adrese gönderebilir misiniz?",
+}
+
+
+@pytest.mark.parametrize("language", SHIPPED)
+def test_text_in_another_language_gets_one_warning_that_names_its_model(language):
+    for other in set(SHIPPED) - {language}:
+        model = rove_jax.Embedder(load(language).saved)
+        with pytest.warns(UserWarning, match=rf'rove_jax\.load\("{other}"\)') as caught:
+            model.similarity(_ASKING[other], _ASKING[other])
+        assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("language", SHIPPED)
+def test_short_noisy_or_name_heavy_text_gets_no_warning(language):
+    model, text = rove_jax.Embedder(load(language).saved), _ASKING[language]
+    names = (
+        "Los Angeles, Las Vegas, El Paso, Rio de la Plata, Ursula von der Leyen, Bank of the West"
+    )
+    texts = [*text.split(), *rove_jax.add_noise([text] * 100, 0.2, language=language)]
+    for text in texts if language == "ru" else [*texts, names, "que", "è", "die", "c'est la vie"]:
+        model.encode(text)

@@ -37,6 +37,26 @@ def test_scores(language, task, kind, floors):
     assert all(found[level] >= floor for level, floor in floors.items()), found
 
 
+@pytest.mark.parametrize(
+    ("language", "tfidf", "symspell"),
+    [
+        ("de", (0.773, 0.736, 0.662), 0.724),
+        ("es", (0.775, 0.743, 0.657), 0.703),
+        ("fr", (0.776, 0.747, 0.676), 0.403),
+        ("pt", (0.763, 0.733, 0.651), 0.630),
+    ],
+)
+def test_scores_against_the_rivals(language, tfidf, symspell):
+    def score(task, **noise):
+        data = public_datasets(task, language)[0]
+        return next(evaluate({"RoVe": load(language)}, data, **noise)).mean
+
+    assert score("similarity", levels=[0]) > tfidf[0] + 0.02
+    assert score("similarity", levels=[0.3], kinds=["edit"], seeds=1) > tfidf[1] + 0.02
+    assert score("similarity", levels=[0.1]) > tfidf[2] - 0.02
+    assert score("readings") > symspell
+
+
 def test_readings_of_real_misspellings():
     toefl, jfleg = public_datasets("readings", "en")[:2]
     found = {

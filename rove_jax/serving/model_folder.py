@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import json
 import lzma
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from rove_jax.serving.weights_file import decode_weights, encode_weights
 from rove_jax.text.rules import TextRules, text_rules
 
 FORMAT = 2
-SHIPPED = ("en", "ru", "tr")
+SHIPPED = ("en", "de", "es", "fr", "pt", "ru", "tr")
 DESCRIPTION, _WEIGHTS, _WORDS, _PARAMS = (
     "rove.json",
     "weights.safetensors",
@@ -40,6 +41,9 @@ def absolute(path: PathName) -> Any:
 
 def read_model(name: PathName) -> SavedModel:
     """A shipped model, a saved model or a run's."""
+    if name in SHIPPED and any(Path(name, file).exists() for file in (DESCRIPTION, RUN_RECORD)):
+        message = f"{name!r} means the shipped model. For the folder of that name, write ./{name}."
+        warnings.warn(message, stacklevel=3)
     place = absolute(Path(__file__).parents[1] / "pretrained" / name if name in SHIPPED else name)
     folder = next((f for f in (place, place / RUN_MODEL) if (f / DESCRIPTION).exists()), None)
     if folder is None and (place / RUN_RECORD).exists():
