@@ -98,10 +98,10 @@ def test_each_table_has_its_own_columns_and_encoding(rove):
 def test_dedupe_labels_every_row(rove):
     rows = [
         ["name", "address", "group"],
-        ["Margaret Holloway", "12 Chestnut Street", "x"],
-        ["Margaret Holloway", "80 Harbour Road", "x"],
+        ["Riverside Bakery", "12 Chestnut Street", "x"],
+        ["Riverside Bakery", "80 Harbour Road", "x"],
         ["", "", "y"],
-        ["Margret Holloway", "12 Chestnut St.", "y"],
+        ["Riversde Bakery", "12 Chestnut St.", "y"],
         ["", "", "z"],
     ]
     save("in.csv", rows)

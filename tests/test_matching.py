@@ -250,10 +250,10 @@ with multiprocessing.get_context("fork").Pool(work(0)) as pool:
 
 def test_duplicates_are_grouped_and_near_namesakes_are_not(english):
     rows = {
-        "Margaret Holloway, 12 Chestnut Street, Leeds": 0,
+        "Riverside Bakery, 12 Chestnut Street, Leeds": 0,
         "Invoice 1001": 1,
-        "Holloway, Margret, 12 Chestnut St": 0,
-        "Peter Holloway, 12 Chestnut Street, Leeds": 2,
+        "Bakery, Riversde, 12 Chestnut St": 0,
+        "Riverside Dental, 12 Chestnut Street, Leeds": 2,
         "": 3,
         "Invoice 1002": 4,
         "phone 13 128GB black": 5,

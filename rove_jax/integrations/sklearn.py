@@ -27,7 +27,7 @@ class RoveVectorizer(TransformerMixin, BaseEstimator):
     """Turns texts into float32 (texts, dim) vectors. Fitting only loads the model.
 
     Args:
-        model: "en", "ru", "tr", the path of a model or run folder, or an `Embedder`.
+        model: a shipped model's language, the path of a model or run folder, or an `Embedder`.
         normalize: whether to scale each vector to length 1.
     """
 

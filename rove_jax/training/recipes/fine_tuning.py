@@ -16,7 +16,7 @@ import optax
 
 from rove_jax.config import ModelConfig
 from rove_jax.forward.lexicon import Lexicon
-from rove_jax.forward.operations import Params
+from rove_jax.forward.operations import Array, Params
 from rove_jax.model.network import assemble
 from rove_jax.serving.packing import round_up
 from rove_jax.serving.saved import SavedModel
@@ -40,7 +40,7 @@ _ROWS_AT_ONCE = 4096
 class _Fixed(NamedTuple):
     params: Params
     lexicon: Lexicon
-    anchors: jax.Array  # (anchors, width): the meanings of the texts' common words; zeros pad
+    anchors: Array  # (anchors, width): the meanings of the texts' common words; zeros pad
 
 
 class State(NamedTuple):
@@ -157,12 +157,14 @@ def _step(
     batch: PackedTexts,
     ridge: jax.Array,
 ) -> State:
+    labels = jnp.asarray(batch.labels)
+
     def loss(params: Params) -> jax.Array:
         vectors = _vectors(config, letters, params, fixed, batch)
         # Far softer than calibrated logits, so that easy texts count too, and not only outliers.
-        logits = np.log(classes) * left_out_scores(vectors, batch.labels, classes, ridge)
-        losses = optax.softmax_cross_entropy(logits, jax.nn.one_hot(batch.labels, classes))
-        return mean_where(losses, batch.labels >= 0)
+        logits = np.log(classes) * left_out_scores(vectors, labels, classes, ridge)
+        losses = optax.softmax_cross_entropy(logits, jax.nn.one_hot(labels, classes))
+        return mean_where(losses, labels >= 0)
 
     def move(path: jax.tree_util.KeyPath, x: jax.Array, direction: jax.Array) -> jax.Array:
         rate = _SHIFT_RATE if path[0].key == "shifts" else _CONTEXT_RATE
