@@ -133,7 +133,7 @@ def saved_vectors(number):
 
 
 @pytest.mark.parametrize("backend", ["numpy", "jax"])
-@pytest.mark.parametrize("number", [1, 2, 3])
+@pytest.mark.parametrize("number", [1, 2, 3, 4])
 def test_a_run_in_a_released_format_gives_the_vectors_it_gave_when_saved(number, backend):
     texts, expected = saved_vectors(number)
     model = rove_jax.load(FIXTURES / f"format_{number}_run", backend=backend)
@@ -166,8 +166,24 @@ def test_an_unfinished_old_run_opens_and_is_never_altered(rove, corpus_file, num
     assert checksums(Path("run")) == before
 
 
-def test_a_run_in_format_3_extends_in_its_own_space(rove, corpus_file):
+@pytest.mark.parametrize("change", [{"language": "de"}, {"init_from": "en"}])
+def test_a_run_in_format_3_whose_recipe_has_changed_is_never_altered(rove, change):
     shutil.copytree(FIXTURES / "format_3_run", "run")
+    record = json.loads(Path("run/run.json").read_text())
+    Path("run/run.json").write_text(json.dumps(record | {"config": record["config"] | change}))
+    before = checksums(Path("run"))
+    assert "init_from=run" in rove("train", "--config=en_bisru", "--workdir=run", fails=True)
+    assert checksums(Path("run")) == before
+    texts, expected = saved_vectors(3)
+    np.testing.assert_allclose(rove_jax.load("run").encode(texts), expected, atol=1e-5)
+    shutil.rmtree("run/model")
+    with pytest.raises(RoveError, match=r"Finish it with rove-jax 0\.3\.0"):
+        rove_jax.load("run")
+
+
+@pytest.mark.parametrize("number", [3, 4])
+def test_a_released_run_extends_in_its_own_space(rove, corpus_file, number):
+    shutil.copytree(FIXTURES / f"format_{number}_run", "run")
     record = json.loads(Path("run/run.json").read_text())
     Path("same.py").write_text(f"def get_config(): return {record['config']!r}")
     before = rove_jax.load("run")

@@ -11,7 +11,7 @@ from rove_jax.text.alphabet import choose_alphabet
 from rove_jax.text.rules import text_rules
 from rove_jax.text.tokenize import is_plain_word
 from rove_jax.training.data.corpus import load_corpus
-from rove_jax.training.engine.run_folder import FORMAT, read_record
+from rove_jax.training.engine.run_folder import can_resume, read_record
 
 # A run that began from a shipped model has that release's alphabet.
 _SHIPPED_ALPHABETS = {
@@ -25,8 +25,10 @@ def unfinished_model(run: Any) -> SavedModel:
     """The model of the last network checkpoint. Its alphabet has to come from the corpus."""
     record = read_record(run)
     assert record is not None
-    if record["format"] == FORMAT:
+    if can_resume(record):
         raise RoveError(f"The run in {run} has not finished. Repeat its command to resume it.")
+    if record["format"] == 3:
+        raise RoveError(f"The run in {run} has not finished. Finish it with rove-jax 0.3.0.")
     folder = run / "checkpoints" / "network"
     saved = folder.iterdir() if folder.exists() else []
     steps = [int(e.name) for e in saved if e.name.isdigit() and (e / "commit_success.txt").exists()]

@@ -30,7 +30,7 @@ from rove_jax.serving.saved import SavedModel
 from rove_jax.training.data.corpus import Corpus
 from rove_jax.training.engine.hosts import arrays_of_first_host, on_any_host, on_first_host
 
-FORMAT = 3
+FORMAT = 4
 _LOCK, _STATE, _CHECKSUMS = ".lock", "state", "checksums.json"
 _OWN_MODELS = "fingerprints.txt"
 _KEPT = 2
@@ -180,10 +180,11 @@ class RunFolder:
                     f"{self.name} holds something other than a run; choose another --workdir."
                 )
             return
-        if record["format"] < FORMAT:
+        if not can_resume(record):
             raise RoveError(
-                f"{self.name} holds a run of 0.2.0 or earlier, which opens as a model but cannot "
-                f"resume. To train on from it, give init_from={self.name} and another --workdir."
+                f"{self.name} holds a run of an earlier release, whose recipe has changed, so it "
+                f"cannot resume. To train on from it, give init_from={self.name} and another "
+                "--workdir."
             )
         before = _settings(override(Config(), record["config"]))
         differences = [
@@ -211,10 +212,21 @@ def read_record(run: Any) -> dict[str, Any] | None:
     return record
 
 
+def can_resume(record: dict[str, Any]) -> bool:
+    """A run chooses its entries anew when it resumes, and must find those of its checkpoints.
+
+    Since format 3 that choice has changed for continued runs, and in all languages but three.
+    """
+    if record["format"] == 3:
+        config = record["config"]
+        return config["language"] in ("en", "ru", "tr") and not config["init_from"]
+    return record["format"] == FORMAT
+
+
 def recorded_config(workdir: str) -> Config | None:
     """The settings with which the run in this folder began, if it holds one that can resume."""
     record = on_first_host(lambda: read_record(absolute(workdir)))
-    return override(Config(), record["config"]) if record and record["format"] == FORMAT else None
+    return override(Config(), record["config"]) if record and can_resume(record) else None
 
 
 def _read_checkpoint(path: Any, like: Any) -> Any:
