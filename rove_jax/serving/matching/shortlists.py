@@ -89,9 +89,9 @@ def _texts_with(
 ) -> csr_array:
     """`_search`, again with the next budget for the queries whose result is in doubt."""
     found, unread = _search(queries, postings, count, budgets[0])
-    sizes = np.diff(found.indptr)
-    best = np.where(sizes > 0, np.append(found.data, 0)[found.indptr[:-1]], 0)
-    last = np.where(sizes == count, np.append(found.data, 0)[found.indptr[1:] - 1], 0)
+    sizes, scores = np.diff(found.indptr), np.pad(found.data, (0, 1))
+    best = np.where(sizes > 0, scores[found.indptr[:-1]], 0)
+    last = np.where(sizes == count, scores[found.indptr[1:] - 1], 0)
     is_in_doubt = (unread > _UNREAD) & (best - last < _CLEAR_LEAD * unread)
     if len(budgets) == 1 or not is_in_doubt.any():
         return found
