@@ -8,6 +8,7 @@ import pytest
 import rove_jax
 from rove_jax.forward.lists import Lists
 from rove_jax.forward.products import Counts
+from rove_jax.io.overlap import map_in_threads
 from rove_jax.serving import word_cache
 from rove_jax.serving.splits import Splitter
 
@@ -98,3 +99,12 @@ def test_a_full_cache_keeps_the_words_that_keep_coming(english, monkeypatch):
     model.encode("x0x0")
     assert asked.count("parcl") == asked.count("whereis") == 1
     assert asked.count("x0x0") == 2
+
+
+def test_threads_keep_the_order_may_nest_and_pass_an_error_on():
+    def squares(count):
+        return map_in_threads(lambda x: x * x, range(count))
+
+    assert map_in_threads(squares, range(30)) == [[x * x for x in range(n)] for n in range(30)]
+    with pytest.raises(ZeroDivisionError):
+        map_in_threads(lambda x: 1 / x, range(-20, 20))

@@ -1,6 +1,7 @@
 """Starting work before its result is needed, so that neither the host nor the device waits."""
 
 import collections
+import functools
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -32,9 +33,37 @@ def map_ahead(
         yield from (future.result() for future in pending)
 
 
+@functools.cache
+def _helpers(process: int) -> ThreadPoolExecutor:
+    """A pool for each process, since a `fork` copies no threads.
+
+    They outlive a call because a new thread gets a new heap, whose pages are slow to touch.
+    """
+    return ThreadPoolExecutor(_THREADS - 1, "rove")
+
+
 def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """The threads end with the call, so none is lost to a `fork`."""
-    return list(map_ahead(function, items, _THREADS, depth=2 * _THREADS))
+    """The caller works too, and waits for no helper that is busy elsewhere."""
+    pending = collections.deque(enumerate(items))
+    results: dict[int, Result] = {}
+
+    def work() -> None:
+        while True:
+            try:
+                number, item = pending.popleft()
+            except IndexError:
+                return
+            results[number] = function(item)
+
+    helping = [_helpers(os.getpid()).submit(work) for _ in range(min(len(pending), _THREADS) - 1)]
+    try:
+        work()
+    finally:
+        pending.clear()
+        for helper in helping:
+            if not helper.cancel():
+                helper.result()
+    return [results[number] for number in range(len(results))]
 
 
 def in_threads(work: Callable[[Item], None], items: Iterable[Item]) -> None:

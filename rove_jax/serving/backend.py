@@ -14,11 +14,11 @@ from rove_jax.serving.saved import SavedModel
 
 _NUMPY_ENCODERS = ("bisru", "sru", "none")
 # Smaller blocks fit the processor's cache better, but their threads wait more for Python's lock.
-_BLOCK_WORDS = 10_000
+_BLOCK_WORDS = 8192
 
 
 class Backend:
-    words_at_once = 8192
+    words_at_once = 4096
     """The most that `read_words` is given."""
 
     def __init__(self, model: SavedModel) -> None:

@@ -40,7 +40,7 @@ Neighbors = list[tuple[str, float]]
 Among: TypeAlias = "Candidates | Iterable[str] | None"
 
 # A larger chunk shares more of the search for new words, and takes more memory.
-_CHUNK_CHARACTERS = 1_000_000
+_CHUNK_CHARACTERS = 700_000
 _NEIGHBOR_WORDS = 40_000
 
 

@@ -12,7 +12,7 @@ from rove_jax.serving.repairs import Piece
 from rove_jax.text.codes import bounds_of
 from rove_jax.text.tokenize import number_words
 
-_MOST_BYTES = 48_000_000
+_MOST_BYTES = 45_000_000
 _BYTES_A_CHARACTER = 4
 _FEW_WORDS = 512  # Fewer are not worth a thread.
 _IDLE_CACHES = 4  # With more threads than this at once, some start from an empty cache.
