@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 from rove_jax.cli import options
+from rove_jax.cli.allocator import keep_freed_memory
 from rove_jax.errors import RoveError
 from rove_jax.io.atomic import replacing
 from rove_jax.io.outputs import check_output, remember_output
@@ -46,6 +47,7 @@ def run(args: argparse.Namespace) -> None:
     from rove_jax.io.tables import read_texts
     from rove_jax.io.writers import write_json_lines, write_npy
 
+    keep_freed_memory(largest=12_000_000)  # Each new word cache would leave a hole in the heap.
     model = options.load_model(args.model)
     texts = read_texts(args.input, args.column, args.encoding)
     blocks = model.encode_stream(texts, normalize=args.normalize)
