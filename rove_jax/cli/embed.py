@@ -47,8 +47,8 @@ def run(args: argparse.Namespace) -> None:
     from rove_jax.io.tables import read_texts
     from rove_jax.io.writers import write_json_lines, write_npy
 
-    keep_freed_memory(largest=12_000_000)  # Each new word cache would leave a hole in the heap.
     model = options.load_model(args.model)
+    keep_freed_memory(largest=12_000_000)  # Each new word cache would leave a hole in the heap.
     texts = read_texts(args.input, args.column, args.encoding)
     blocks = model.encode_stream(texts, normalize=args.normalize)
     if args.output == "-":
