@@ -10,6 +10,7 @@ Only the run that is killed has input workers.
 import argparse
 import os
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -51,9 +52,14 @@ def last_step(folder: Path, stage: str) -> int:
 
 def kill_in(stage: str, folder: Path, rng: random.Random) -> int:
     """Starts the run, kills it soon after it has done new work in `stage`, and gives the step."""
+    if stage == _PREPARING:
+        shutil.rmtree(folder / "run", ignore_errors=True)  # The cache stays as it was left.
     before, process = last_step(folder, stage), start(folder)
     if stage == _PREPARING:
-        time.sleep(rng.uniform(2, 8))
+        # On a quick machine preparing is over first, and the run's record marks its end.
+        deadline = time.monotonic() + rng.uniform(1, 6)
+        while time.monotonic() < deadline and not (folder / "run/run.json").exists():
+            time.sleep(0.02)
     else:
         while process.poll() is None and last_step(folder, stage) == before:
             time.sleep(0.02)
