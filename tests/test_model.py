@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from rove_jax.config import Encoder, ModelConfig
 from rove_jax.forward import spelling
-from rove_jax.forward.operations import NUMPY
+from rove_jax.forward.operations import NUMPY, Term
 from rove_jax.forward.spelling import SPARE_COLUMNS, locate, ngram_sums
 from rove_jax.forward.sru import sru_stack
 from rove_jax.model.encoders import build_encoder
@@ -205,6 +205,30 @@ def test_bfloat16_products_are_close_in_value_and_gradient(outputs):
     ):
         assert found.dtype == np.float32
         assert np.linalg.norm(found - expected) < 0.01 * np.linalg.norm(expected)
+
+
+def test_a_table_left_as_terms_matches_the_whole_table_in_value_and_gradient():
+    rng = np.random.default_rng(0)
+    shapes = [(9, 3), (3, 4), (5, 4), (6, 2), (6, 4)]
+    arrays = [rng.standard_normal(shape, np.float32) for shape in shapes]
+    places, rows = rng.integers(5, size=9), rng.integers(9, size=(6, 2))
+
+    def by_terms(ops, keys, kernel, extra, weights, query):
+        table = ops.table([Term(keys, kernel), Term(extra, None, ops.xp.asarray(places))])
+        return ops.blend(table, rows, weights), ops.row_dots(table, rows, query)
+
+    def whole(keys, kernel, extra, weights, query):
+        vectors = (keys @ kernel + extra[places])[rows]
+        return (vectors * weights[..., None]).sum(1), (vectors * query[:, None]).sum(2)
+
+    def with_gradients(function):
+        values, pull_back = jax.vjp(function, *arrays)
+        return [*values, *pull_back(values)]
+
+    expected = with_gradients(whole)
+    for found in (with_gradients(lambda *x: by_terms(JAX, *x)), by_terms(NUMPY, *arrays)):
+        for ours, reference in zip(found, expected, strict=False):
+            np.testing.assert_allclose(ours, reference, rtol=1e-4, atol=1e-4)
 
 
 def test_dropout_keeps_the_mean():

@@ -1,7 +1,7 @@
 """The few operations that have one form for NumPy and another for JAX (`model/operations.py`)."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +32,14 @@ class Repeats(NamedTuple):
 
     values: Array  # (kinds, ...)
     kinds: Array  # (steps, rows)
+
+
+class Term(NamedTuple):
+    """One part of a table that is a sum: `(values @ kernel)[places]`. None leaves a step out."""
+
+    values: Array  # (some, inputs)
+    kernel: Array = None  # (inputs, width)
+    places: Array = None  # (rows of the table,)
 
 
 def distinct(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -154,6 +162,19 @@ class Operations:
         return np.einsum(
             "...k,...kw->...w", weights, table.take(rows, axis=0).astype(np.float32, copy=False)
         )
+
+    def table(self, terms: Sequence[Term]) -> Any:
+        """The sum of the terms, for `blend`, `weighted_lookup` and `row_dots`."""
+
+        def rows(term: Term) -> Array:
+            values = term.values if term.kernel is None else self.product(term.values, term.kernel)
+            return values if term.places is None else values.take(term.places, axis=0)
+
+        return functools.reduce(np.add, map(rows, terms))
+
+    def row_dots(self, table: Any, rows: Array, query: Array) -> Array:
+        """(..., some) products of those rows of a `table` with a (..., width) query."""
+        return self.dots(table.take(rows, axis=0), query)
 
     def only_where(self, wanted: Array, function: Callable[..., Array], *inputs: Array) -> Array:
         """`function` of (..., width) inputs for the (...) words that are wanted; elsewhere 0."""

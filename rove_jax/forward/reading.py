@@ -7,7 +7,7 @@ import numpy as np
 from rove_jax.config import ModelConfig
 from rove_jax.forward.lexicon import GRID, Found, Lexicon, find_readings, unit
 from rove_jax.forward.network import InContext, Network, RunEncoder, WordStates
-from rove_jax.forward.operations import Array, Operations, Params, Repeats
+from rove_jax.forward.operations import Array, Operations, Params, Repeats, Term
 from rove_jax.forward.spelling import Spelt, mix
 from rove_jax.forward.sru import is_cut, joined
 
@@ -158,7 +158,7 @@ class LexiconNetwork(Network):
         around = ops.xp.concatenate([before * has_before, after * has_after], axis=-1)
         query = ops.dense(self.params["query"], around)
         trust = ops.dense(self.params["trust"], around)
-        return ops.dots(self._cues.take(entries, axis=0), query) + trust * is_own
+        return ops.row_dots(self._cues, entries, query) + trust * is_own
 
     @functools.cached_property
     def _is_entry(self) -> np.ndarray:
@@ -224,17 +224,18 @@ class LexiconNetwork(Network):
         return self.ops.xp.exp(self.params["log_weights"])
 
     @functools.cached_property
+    def _cue_terms(self) -> list[Term]:
+        params, keys, xp = self.params, self.lexicon.keys, self.ops.xp
+        places = xp.minimum(xp.arange(len(keys)), len(params["cues"]) - 1)
+        return [Term(keys, params["spelling_cues"] / GRID), Term(params["cues"], None, places)]
+
+    @functools.cached_property
     def _cues(self) -> Array:
         """(entries, width) by which context knows an entry. Rare ones have only their spelling."""
-        params, keys = self.params, self.lexicon.keys
-        cues = self.ops.product(keys, params["spelling_cues"] / GRID)
-        cues += params["cues"].take(self.ops.xp.arange(len(keys)), axis=0, mode="clip")
-        return cues
+        return self.ops.table(self._cue_terms)
 
     @functools.cached_property
     def _traits(self) -> Array:
         """(entries, width) what the composing encoder sees of an entry."""
-        summaries = self.ops.product(self.params["meanings"], self.params["summary"])
-        traits = summaries.take(self.lexicon.row, axis=0)
-        traits += self._cues
-        return traits
+        summaries = Term(self.params["meanings"], self.params["summary"], self.lexicon.row)
+        return self.ops.table([*self._cue_terms, summaries])

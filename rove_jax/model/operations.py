@@ -1,13 +1,14 @@
 """The JAX forms of `forward.operations`, which documents them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from rove_jax.config import ModelConfig
-from rove_jax.forward.operations import Array, Operations, Places
+from rove_jax.forward.operations import Array, Operations, Places, Term
+from rove_jax.model import readings
 from rove_jax.model.products import product
 from rove_jax.model.scan import linear_recurrence, shifted
 
@@ -28,6 +29,11 @@ class _Lists(NamedTuple):
         pairs = queries.repeat(chosen.shape[1], axis=0), chosen.reshape(-1)
         found = jax.lax.map(best, pairs, batch_size=_QUERIES_AT_ONCE if is_fixed else None)
         return found[0].reshape(*chosen.shape, count), found[1].reshape(*chosen.shape, count)
+
+
+def _gathered(term: Term, rows: Array) -> Array:
+    places = rows if term.places is None else term.places.at[rows].get(mode="clip")
+    return term.values.at[places].get(mode="clip").astype(jnp.float32)
 
 
 class JaxOperations(Operations):
@@ -85,10 +91,25 @@ class JaxOperations(Operations):
         )
         return jax.ops.segment_sum(total, places.word, places.bounds.size - 1)
 
-    def blend(self, table: Array, rows: Array, weights: Array) -> Array:
-        return jnp.sum(table.at[rows].get(mode="clip") * weights[..., None], axis=-2)
+    def table(self, terms: Sequence[Term]) -> list[Term]:
+        """Left as terms: a batch has far fewer words to multiply than the lexicon has entries."""
+        return list(terms)
+
+    def blend(self, table: Array | list[Term], rows: Array, weights: Array) -> Array:
+        def blended(term: Term) -> Array:
+            x = readings.weighted_sum(_gathered(term, rows), weights)
+            return x if term.kernel is None else self.product(x, term.kernel)
+
+        return sum(map(blended, table if isinstance(table, list) else [Term(table)]))
 
     weighted_lookup = blend
+
+    def row_dots(self, table: list[Term], rows: Array, query: Array) -> Array:
+        def dots(term: Term) -> Array:
+            turned = query if term.kernel is None else self.product(query, term.kernel.T)
+            return readings.dots(_gathered(term, rows), turned)
+
+        return sum(map(dots, table))
 
     def only_where(self, wanted: Array, function: Callable[..., Array], *inputs: Array) -> Array:
         return function(*inputs) * wanted[..., None]
