@@ -2,6 +2,7 @@
 
 import hashlib
 import heapq
+import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator
@@ -29,8 +30,10 @@ def split_sentences(line: str) -> Iterator[str]:
     """
     is_short = len(line.split(None, LONGEST_SENTENCE)) <= LONGEST_SENTENCE
     for sentence in [line] if is_short else _SENTENCE_END.split(line):
-        words = [word[:_LONGEST_WORD] for word in sentence.split()]
+        words = sentence.split()
         if words:
+            if max(map(len, words)) > _LONGEST_WORD:
+                words = [word[:_LONGEST_WORD] for word in words]
             size = math.ceil(len(words) / math.ceil(len(words) / LONGEST_SENTENCE))
             yield from (" ".join(words[i : i + size]) for i in range(0, len(words), size))
 
@@ -46,7 +49,10 @@ def sample_sentences(sources: Iterable[Iterable[str]], limit: int) -> list[str]:
         kept: list[tuple[int, str]] = []
         for chunk in chunks(lines, 20_000_000):
             sentences = {sentence for line in chunk for sentence in split_sentences(line)}
-            kept = sorted({*kept, *((text_hash(text), text) for text in sentences)})[:limit]
+            bar = kept[-1][0] if len(kept) == limit else math.inf
+            offered = [(key, text) for text in sentences if (key := text_hash(text)) <= bar]
+            # Sorting is quick for the part that is in order already.
+            kept = [pair for pair, _ in itertools.groupby(sorted(kept + offered))][:limit]
         turns += [(turn, text) for turn, (_, text) in enumerate(kept)]
         if len(turns) > 2 * limit:
             turns = heapq.nsmallest(limit, turns)
