@@ -4,7 +4,7 @@
 
 It saves at every chance, so that many kills land in a save. They are spread evenly over
 preparing and every stage of the default recipe, and the test fails if one misses its stage.
-Only the run that is killed has input workers.
+With --teacher those are the teacher's stages. Only the run that is killed has input workers.
 """
 
 import argparse
@@ -26,10 +26,15 @@ _SETTINGS = """model.input_width=32 model.ngram_buckets=64 skipgram.dim=32 skipg
 targets.sentences=5000 train.batch_rows=8 train.words=6e5 train.checkpoint_seconds=0"""
 _PREPARING = "preparing"
 _STAGES = ("skipgram", "spelling", "context")
+_TAUGHT_STAGES = ("spelling", "meanings", "context")
+_TAUGHT = "targets.word_list=false targets.meaning_passes=20"
 
 
-def start(folder: Path, workers: int = 2) -> subprocess.Popen[bytes]:
-    flags = [f"--config.{setting}" for setting in _SETTINGS.split()]
+def start(folder: Path, teacher: str, workers: int = 2) -> subprocess.Popen[bytes]:
+    settings = _SETTINGS.split()
+    if teacher:
+        settings += [*_TAUGHT.split(), f"targets.teacher={teacher}"]
+    flags = [f"--config.{setting}" for setting in settings]
     command = [
         sys.executable,
         "-m",
@@ -50,11 +55,11 @@ def last_step(folder: Path, stage: str) -> int:
     return max((int(name) for name in names if name.isdigit()), default=0)
 
 
-def kill_in(stage: str, folder: Path, rng: random.Random) -> int:
+def kill_in(stage: str, folder: Path, teacher: str, rng: random.Random) -> int:
     """Starts the run, kills it soon after it has done new work in `stage`, and gives the step."""
     if stage == _PREPARING:
         shutil.rmtree(folder / "run", ignore_errors=True)  # The cache stays as it was left.
-    before, process = last_step(folder, stage), start(folder)
+    before, process = last_step(folder, stage), start(folder, teacher)
     if stage == _PREPARING:
         # On a quick machine preparing is over first, and the run's record marks its end.
         deadline = time.monotonic() + rng.uniform(1, 6)
@@ -76,7 +81,10 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("--kills", type=int, default=20)
-    kills, parts = parser.parse_args().kills, (_PREPARING, *_STAGES)
+    parser.add_argument("--teacher", default="", help="a sentence-transformers model")
+    args = parser.parse_args()
+    kills, teacher = args.kills, args.teacher
+    parts = (_PREPARING, *(_TAUGHT_STAGES if teacher else _STAGES))
     if kills < len(parts):
         parser.error(f"--kills is at least {len(parts)}, one for each of {', '.join(parts)}")
     rng, reached = random.Random(0), {}
@@ -84,9 +92,9 @@ def main() -> None:
         whole, broken = Path(name, "whole"), Path(name, "broken")
         for kill in range(kills):
             stage = parts[kill * len(parts) // kills]
-            reached[stage] = kill_in(stage, broken, rng)
+            reached[stage] = kill_in(stage, broken, teacher, rng)
             print(f"Kill {kill + 1}: {stage}, saved up to step {reached[stage]}", flush=True)
-        if start(broken).wait() or start(whole, workers=1).wait():
+        if start(broken, teacher).wait() or start(whole, teacher, workers=1).wait():
             sys.exit("A run failed.")
         for stage in (folder.name for folder in whole.glob("run/checkpoints/*")):
             if not 0 < reached.get(stage, 0) < last_step(whole, stage):
