@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import scipy.optimize
 import scipy.sparse
-from conftest import TINY, TINY_FLAGS, TOPICS, needs_data, same_weights
+from conftest import TOPICS, needs_data
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import rove_jax
@@ -20,13 +20,10 @@ from rove_jax.cli import main
 from rove_jax.datasets.matching_sets import Join
 from rove_jax.evaluation import baselines, classifiers, controls, data, matching, peers, tasks
 from rove_jax.evaluation.alignment import align
-from rove_jax.evaluation.grid.experiments import Grid
 from rove_jax.evaluation.runner import evaluate
 from rove_jax.evaluation.spell_checker import Corrected, SpellChecker, spell_checker
 from rove_jax.evaluation.tfidf import tfidf
 from rove_jax.io.writers import write_word2vec
-from rove_jax.training.config_files import read_config
-from rove_jax.training.pipeline import run_training
 
 
 class Angles:
@@ -447,47 +444,6 @@ def test_character_ngrams_follow_spelling(english):
     assert clean_scores(encoder, "paraphrase", ["apple"] * 2, ["aple", "pear"], [1, 0]) == {
         "ROC AUC": 1
     }
-
-
-def test_the_grid_writes_its_page_and_resumes(rove, corpus_file):
-    flags = "--words 3000 --seeds 1 --languages en --only bisru,paper_2016 --data sample"
-    command = ["grid", *flags.split(), f"--config.data.corpus={corpus_file}", *TINY_FLAGS]
-    assert "en: biSRU" in rove(*command)
-    page = Path("runs/grid/papers.md").read_text("utf-8")
-    assert f"\nrove {' '.join(command)}\n" in page
-    assert "- en: trained `bisru`, `paper_2016`. Not run: `sru`, " in page
-    assert "| papers' loss, 2016 LSTM | " in page
-    assert "with generated typos, errors mended" in page.partition("## What context adds")[2]
-    assert "| published: biSRU | .715/.687/.644 |" in page
-    assert len(list(Path("runs/grid/images").iterdir())) == 3
-    assert "en: biSRU" not in rove(*command)
-    assert Path("runs/grid/papers.md").read_text("utf-8") == page
-    Path("runs/grid/papers.md").write_text("edited")
-    assert "--force" in rove(*command, fails=True)
-    rove(*command, "--force")
-    assert Path("runs/grid/papers.md").read_text("utf-8") == page
-
-
-@pytest.mark.parametrize("name", ["page.md", "images/ablations.png"])
-def test_the_grid_refuses_a_users_file_before_any_work(rove, name):
-    Path("images").mkdir()
-    Path(name).write_text("mine")
-    assert f"{name} exists" in rove("grid", "--page=page.md", fails=True)
-    assert Path(name).read_text() == "mine"
-    assert not Path("runs").exists()
-
-
-def test_runs_that_share_stages_end_as_they_would_alone(corpus_file):
-    settings = TINY | {"data.corpus": corpus_file, "train.words": 3000}
-    Grid(Path("grid"), 3000, 1, settings, is_sample=True).run("en", ["bisru", "none", "bme_only"])
-    for name, change, computed in [
-        ("none", {"model.encoder": "none"}, {"context"}),
-        ("bme_only", {"model.ngram_buckets": 0}, {"spelling", "context"}),
-    ]:
-        shared = Path(f"grid/en_{name}_3000")
-        assert {log.name for log in (shared / "tensorboard").iterdir()} == computed
-        alone = run_training(read_config("en_bisru", settings | change | {"workdir": name}))
-        assert same_weights(rove_jax.load(shared), SimpleNamespace(saved=alone))
 
 
 # Plain Python counts give 0.882 on ParaPhraser, and 0.888 once «», “” and "" are one quote.

@@ -175,7 +175,9 @@ def make_stage(name, corpus, lessons, model, config, devices):
     if name == "meanings":
         return meanings.meanings_stage(lessons, model, config)
     if name == "context":
-        return context.context_stage(lessons, model, True, config)
+        return context.context_stage(
+            context.context_sampler(lessons, model, config), model, True, config
+        )
     config = override(config, PAPER_RECIPE | TINY | {"noise.typing": 0.5})
     params = initial_params(config.model, Sizes(len(ALPHABET)), 0)
     return window.window_stage(corpus, ALPHABET, params, config)

@@ -36,7 +36,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--only", type=options.names, default=[], help="the experiments to run, such as bisru,cnn"
     )
     parser.add_argument("--baselines", type=options.names, default=[], help="as for rove eval")
-    parser.add_argument("--seeds", type=options.count, default=3, help="noise seeds (default: 3)")
+    parser.add_argument(
+        "--seeds",
+        type=options.count,
+        default=3,
+        help="how often each network is trained, and the noise drawn (default: 3)",
+    )
+    parser.add_argument(
+        "--rounds",
+        type=options.count,
+        default=2,
+        help="how many budgets, each twice the last, a network is scored at (default: 2)",
+    )
     parser.add_argument(
         "--data", choices=["sample"], help="score on the built-in sample, to try the command"
     )
@@ -48,6 +59,7 @@ def _command(args: argparse.Namespace) -> str:
     flags = {
         "words": args.words,
         "seeds": args.seeds,
+        "rounds": args.rounds,
         "languages": "" if args.languages == _LANGUAGES else ",".join(args.languages),
         "only": ",".join(args.only),
         "baselines": ",".join(args.baselines),
@@ -61,16 +73,18 @@ def _command(args: argparse.Namespace) -> str:
 def run(args: argparse.Namespace) -> None:
     from rove_jax.evaluation.grid.experiments import Grid
     from rove_jax.evaluation.grid.page import PICTURES, picture_path, write_page
+    from rove_jax.evaluation.grid.sharing import compiling_once
 
     page = args.page or args.workdir / "papers.md"
     inputs = [args.overrides.get("data.corpus"), *baseline_files(args.baselines)]
     for output in [page, *(picture_path(page, name) for name in PICTURES)]:
         if output.exists():  # A missing folder will be made.
             check_output(output, inputs, command="grid", force=args.force)
-    grid = Grid(args.workdir, args.words, args.seeds, args.overrides, is_sample=bool(args.data))
-    results = {
-        language: grid.run(language, args.only, args.baselines) for language in args.languages
-    }
+    grid = Grid(args.workdir, args.words, args.seeds, args.overrides, bool(args.data), args.rounds)
+    with compiling_once():
+        results = {
+            language: grid.run(language, args.only, args.baselines) for language in args.languages
+        }
     for output in write_page(page, results, _command(args), args.words):
         remember_output(output, command="grid")
     print(f"Wrote {page}")

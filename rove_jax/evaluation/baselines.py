@@ -113,11 +113,16 @@ def _training_data(model: Embedder, corpus: Sequence[str], run: str) -> DataConf
 
 
 def build_baselines(
-    specs: Sequence[str], model: Embedder, corpus: Sequence[str] = (), run: str = ""
+    specs: Sequence[str],
+    model: Embedder,
+    corpus: Sequence[str] = (),
+    run: str = "",
+    epochs: int = peers.EPOCHS,
 ) -> dict[str, Encoder]:
     """Baselines from NAME, NAME:ARGUMENT or symspell+ before either, sharing what they can.
 
     `run` is where the model was loaded from. If that is a run folder, it leads to the corpus.
+    Those that learn from the corpus pass over it `epochs` times.
     """
     language = model.language
     data = functools.cache(lambda: _training_data(model, corpus, run))
@@ -125,8 +130,8 @@ def build_baselines(
         "random": lambda _: RandomVectors(),
         "ngrams": lambda _: character_ngrams(language),
         "tfidf": tfidf,
-        "word2vec": lambda path: peers.word2vec(path or data(), language),
-        "fasttext": lambda path: peers.fasttext(path or data(), language),
+        "word2vec": lambda path: peers.word2vec(path or data(), language, epochs),
+        "fasttext": lambda path: peers.fasttext(path or data(), language, epochs),
         "symspell": lambda path: Corrected(
             peers.corpus_checker(data(), language), build(f"fasttext:{path}".removesuffix(":"))
         ),

@@ -99,10 +99,10 @@ def public_datasets(task: str, language: str, split: str | None = None) -> list[
     return found
 
 
-def mistyped(data: Dataset) -> Dataset:
+def mistyped(data: Dataset, seed: int = 0) -> Dataset:
     """A set for `readings`, from another's first texts: a fifth of their words mistyped."""
     meant = list(dict.fromkeys(data.first))
-    typed = add_noise(meant, 0.2, kind="typing", language=data.language)
+    typed = add_noise(meant, 0.2, kind="typing", language=data.language, seed=seed)
     name = f"{data.name} with generated typos"
     return Dataset("readings", name, data.language, typed, meant, np.zeros(len(meant)))
 

@@ -27,7 +27,8 @@ from rove_jax.training.data.teacher import load_sentence_model
 
 CORPUS_CHECKER = "SymSpell on the corpus"
 _PAIRS_AT_ONCE = 10_000_000
-_SKIP_GRAM = {"sg": 1, "vector_size": 256, "epochs": 5, "min_count": 5}
+EPOCHS = 5
+_SKIP_GRAM = {"sg": 1, "vector_size": 256, "epochs": EPOCHS, "min_count": 5}
 
 
 def minilm(language: str) -> str:
@@ -49,15 +50,17 @@ def _stemmer(language: str) -> Callable[[str], str]:
     return str
 
 
-def _trained(kind: Any, data: DataConfig, language: str, stem: Callable[[str], str]) -> Any:
+def _trained(
+    kind: Any, data: DataConfig, language: str, stem: Callable[[str], str], epochs: int
+) -> Any:
     """A gensim model's word vectors, trained once for each corpus."""
-    corpus = load_corpus(data, language)
+    corpus, usual = load_corpus(data, language), _SKIP_GRAM | {"epochs": epochs}
 
     def build(folder: Path) -> None:
         print(f"Training {kind.__name__} on {len(corpus):,} words, once", file=sys.stderr)
         with (folder / "text").open("w", encoding="utf-8") as text:
             text.writelines(" ".join(map(stem, line)) + "\n" for line in corpus.lines())
-        settings = _SKIP_GRAM | {"min_count": 1} if len(corpus) < 100_000 else _SKIP_GRAM
+        settings = usual | {"min_count": 1} if len(corpus) < 100_000 else usual
         model = kind(corpus_file=str(folder / "text"), workers=os.cpu_count(), **settings)
         print(f"Its epochs took {model.total_train_time:.0f} s", file=sys.stderr)
         model.wv.save(str(folder / "vectors"))
@@ -66,12 +69,12 @@ def _trained(kind: Any, data: DataConfig, language: str, stem: Callable[[str], s
     from gensim.models import KeyedVectors
 
     folder = cached(
-        "baselines", cache_key(kind.__name__, language, corpus.fingerprint, _SKIP_GRAM), build
+        "baselines", cache_key(kind.__name__, language, corpus.fingerprint, usual), build
     )
     return KeyedVectors.load(str(folder / "vectors"), mmap="r")
 
 
-def word2vec(source: str | DataConfig, language: str) -> Encoder:
+def word2vec(source: str | DataConfig, language: str, epochs: int = EPOCHS) -> Encoder:
     """A word that it does not know is left out. A loaded table may hold words or their stems."""
     stem = _stemmer(language)
     table: Any = {}
@@ -82,7 +85,7 @@ def word2vec(source: str | DataConfig, language: str) -> Encoder:
     else:
         from gensim.models import Word2Vec
 
-        table = _trained(Word2Vec, source, language, stem)
+        table = _trained(Word2Vec, source, language, stem, epochs)
         zero = np.zeros(table.vector_size, np.float32)
 
     def look_up(word: str) -> np.ndarray:
@@ -92,11 +95,11 @@ def word2vec(source: str | DataConfig, language: str) -> Encoder:
     return MeanOfWords(lambda words: np.stack(list(map(look_up, words))), language)
 
 
-def fasttext(source: str | DataConfig, language: str) -> Encoder:
+def fasttext(source: str | DataConfig, language: str, epochs: int = EPOCHS) -> Encoder:
     from gensim.models.fasttext import FastText, load_facebook_vectors
 
     if isinstance(source, DataConfig):
-        table = _trained(FastText, source, language, str)
+        table = _trained(FastText, source, language, str, epochs)
     else:
         try:
             table = load_facebook_vectors(source)

@@ -44,6 +44,7 @@ def evaluate(
     levels: Sequence[float] = (0, 0.1, 0.2),
     kinds: Sequence[str] = ("character",),
     seeds: int = 3,
+    first_seed: int = 0,
     common_words: Sequence[str] = (),
 ) -> Iterator[Result]:
     """Every system's scores on one data set. `common_words` are the distractors for typos.
@@ -74,7 +75,8 @@ def evaluate(
         texts, scorer_of = data.queries, functools.partial(matching.scorer, data=data)
     noisy = {
         (kind, level): [
-            add_noise(texts, level, kind=kind, language=data.language, seed=s) for s in range(seeds)
+            add_noise(texts, level, kind=kind, language=data.language, seed=s)
+            for s in range(first_seed, first_seed + seeds)
         ]
         for kind in kinds
         for level in levels

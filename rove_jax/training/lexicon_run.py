@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rove_jax.config import Config
+from rove_jax.config import Config, ModelConfig, override
 from rove_jax.forward.lexicon import PLACEHOLDERS
 from rove_jax.forward.operations import Params
 from rove_jax.model.network import Sizes, initial_params
@@ -26,12 +26,12 @@ from rove_jax.training.data.held_out import held_out_scores
 from rove_jax.training.data.sentences import sample_sentences
 from rove_jax.training.data.slips import are_slips
 from rove_jax.training.data.teacher import SentenceTeacher
-from rove_jax.training.data.texts import Lessons, Texts
+from rove_jax.training.data.texts import Lessons, NoisySampler, Texts
 from rove_jax.training.data.written import WrittenForms
 from rove_jax.training.engine.devices import Devices
 from rove_jax.training.engine.loop import Stage
 from rove_jax.training.recipes import skipgram, spelling
-from rove_jax.training.recipes.context import context_stage
+from rove_jax.training.recipes.context import context_sampler, context_stage
 from rove_jax.training.recipes.meanings import (
     Axes,
     importance,
@@ -40,6 +40,7 @@ from rove_jax.training.recipes.meanings import (
     shared_rows,
 )
 from rove_jax.training.recipes.search_lists import search_lists
+from rove_jax.training.reuse import Reuse
 
 Teacher = SentenceTeacher | tuple[list[str], np.ndarray] | None
 
@@ -52,6 +53,13 @@ _LONE_POWER = 0.7  # Lone words are drawn by their frequency to this power.
 _MOST_HELD_OUT = 256  # sentences
 _TEXTS_AT_ONCE = 20_000
 _PLACEHOLDER_ROW = 0.1  # Small, but not so small that its direction is lost in rounding.
+# Nothing before the context stage reads these settings, so any one value stands for all.
+_CONTEXT_ALONE = {
+    "workdir": "",
+    "train.words": 0,
+    "model.encoder": "none",
+    "model.encoder_layers": 1,
+}
 
 
 @dataclasses.dataclass
@@ -64,32 +72,56 @@ class LexiconRun:
     base: SavedModel | None
     devices: Devices
     run: Callable[[Stage], Any]  # takes a stage to its end, and returns its state
+    reuse: Reuse
 
     def train(self) -> SavedModel:
-        entries, vectors = self._word_vectors()
-        if self.base:
-            is_slip = are_slips(entries, self._written)
-            kept = np.flatnonzero(~is_slip & ~choosing.lacks_accents(entries, self.config.language))
-        else:
-            kept = choosing.without_misspellings(entries, self.config.language)
-        entries, vectors = entries.at(kept), vectors[kept]
-        model = self._continued(entries, vectors) if self.base else self._fresh(entries, vectors)
         has_context = self.base is not None and self.base.index is not None
         if has_context and not self.config.train.words:
             # It would learn to leave the corpus's own typos unmended, and forget other text.
-            return model
-        is_taught = isinstance(self.teacher, SentenceTeacher) and not self.base
-        lessons, held_out = self._lessons(model, is_taught)
-        if is_taught:
-            model = self._after(meanings_stage(lessons, model, self.config), model)
+            return self._lexicon()
+        inputs = self.corpus.fingerprint, override(self.config, _CONTEXT_ALONE)
+        model, sampler, held_out = self.reuse("groundwork", inputs, self._groundwork)
         trust = self.config.targets.trust
-        model = _trusting(model, -trust) if has_context else model
-        stage = context_stage(lessons, model, is_taught, self.config)
+        model = _trusting(model, -trust) if has_context else self._with_encoders(model)
+        stage = context_stage(sampler, model, self._is_taught, self.config)
 
         def score(state: Any) -> dict[str, float]:
             return held_out_scores(Embedder(_with(model, state.params)), held_out)
 
         return _trusting(self._after(dataclasses.replace(stage, score=score), model), trust)
+
+    def _groundwork(self) -> tuple[SavedModel, NoisySampler, list[list[str]]]:
+        """All that context starts from: the model, its input, and the words of held-out texts."""
+        model = self._lexicon()
+        lessons, held_out = self._lessons(model)
+        if self._is_taught:
+            model = self._after(meanings_stage(lessons, model, self.config), model)
+        return model, context_sampler(lessons, model, self.config), held_out
+
+    def _lexicon(self) -> SavedModel:
+        entries, vectors = self._word_vectors()
+        language = self.config.language
+        if self.base:
+            is_slip = are_slips(entries, self._written)
+            kept = np.flatnonzero(~is_slip & ~choosing.lacks_accents(entries, language))
+            return self._continued(entries.at(kept), vectors[kept])
+        inputs = language, entries.words, entries.frequencies.tobytes()
+        kept = self.reuse("kept", inputs, lambda: choosing.without_misspellings(entries, language))
+        return self._fresh(entries.at(kept), vectors[kept])
+
+    def _with_encoders(self, model: SavedModel) -> SavedModel:
+        config, sizes = self.config, Sizes.of(len(self.alphabet), model.params)
+        sizes = sizes._replace(cues=min(sizes.entries, config.targets.max_cues))
+        params = initial_params(config.model, sizes, config.seed) | model.params
+        return dataclasses.replace(model, config=config.model, params=params)
+
+    @property
+    def _is_taught(self) -> bool:
+        return isinstance(self.teacher, SentenceTeacher) and not self.base
+
+    @property
+    def _without_context(self) -> ModelConfig:
+        return dataclasses.replace(self.config.model, encoder="none")
 
     @property
     def held_out(self) -> list[str]:
@@ -102,11 +134,14 @@ class LexiconRun:
     @functools.cached_property
     def _sentences(self) -> list[str]:
         lines = (source.lines() for source in self.corpus.sources)
-        return sample_sentences(lines, self.config.targets.sentences)
+        limit = self.config.targets.sentences
+        inputs = self.corpus.fingerprint, limit
+        return self.reuse("sentences", inputs, lambda: sample_sentences(lines, limit))
 
     @functools.cached_property
     def _written(self) -> WrittenForms:
-        return WrittenForms(self._sentences, self.rules)
+        inputs = self._sentences, self.rules
+        return self.reuse("written", inputs, lambda: WrittenForms(*inputs))
 
     def _for_teacher(self, words: list[str]) -> list[str]:
         return list(map(self._written, words)) if self.config.targets.as_written else words
@@ -155,9 +190,8 @@ class LexiconRun:
         config, first = self.config, len(PLACEHOLDERS)
         owners, row = shared_rows(units, entries.frequencies, config.targets.max_rows)
         size = first + len(entries.words)
-        cues = min(size, config.targets.max_cues) if config.model.encoder != "none" else 0
-        sizes = Sizes(len(self.alphabet), size, first + len(owners), units.shape[1], cues)
-        params = initial_params(config.model, sizes, config.seed)
+        sizes = Sizes(len(self.alphabet), size, first + len(owners), units.shape[1])
+        params = initial_params(self._without_context, sizes, config.seed)
         params["meanings"][:first] *= _PLACEHOLDER_ROW
         params["meanings"][first:] = units[owners]
         params["log_weights"][first:] = _log(weights)
@@ -196,10 +230,11 @@ class LexiconRun:
         index = Index(np.pad(logs, (len(PLACEHOLDERS), 0)), row.astype(np.int32), *lists)
         words = [*PLACEHOLDERS, *entries.words]
         written = self._written.lost_letters(words) | (self.base.written if self.base else {})
-        network = self.rules, self.config.model, self.alphabet, params
+        config = self.config.model if "output" in params else self._without_context
+        network = self.rules, config, self.alphabet, params
         return SavedModel(*network, words, index, {}, written)
 
-    def _lessons(self, model: SavedModel, is_taught: bool) -> tuple[Lessons, list[list[str]]]:
+    def _lessons(self, model: SavedModel) -> tuple[Lessons, list[list[str]]]:
         """Sentences and lone entries with their targets, and the words of those held out."""
         assert model.index is not None
         sentences, rng = self._sentences, np.random.default_rng(self.config.seed)
@@ -208,7 +243,7 @@ class LexiconRun:
         lone = rng.choice(len(odds), len(sentences) // 4, p=odds / odds.sum()) + len(PLACEHOLDERS)
         written = sentences + self._for_teacher([model.words[entry] for entry in lone.tolist()])
         texts = Texts(written, self.rules)
-        if is_taught:
+        if self._is_taught:
             assert isinstance(self.teacher, SentenceTeacher)
             parts = np.array_split(texts.kept, len(texts) // 200_000 + 1)
             vectors = (self.teacher.vectors([written[i] for i in part]) for part in parts)
@@ -222,11 +257,7 @@ class LexiconRun:
     def _own_targets(self, model: SavedModel, texts: Texts) -> np.ndarray:
         """The meaning that the model gives each clean text before this run's context stage."""
         params = {**model.params, "spelling": np.zeros_like(model.params["spelling"])}
-        config = model.config
-        if not (self.base and self.base.index):  # Its context changes nothing yet.
-            params.pop("output", None)
-            config = dataclasses.replace(config, encoder="none")
-        model = dataclasses.replace(model, params=params, config=config)
+        model = dataclasses.replace(model, params=params)
         inference = Inference(model, backend_class(model, "numpy"))
         width = params["meanings"].shape[1]
         parts = np.array_split(np.arange(len(texts)), len(texts) // _TEXTS_AT_ONCE + 1)

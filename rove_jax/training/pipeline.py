@@ -28,6 +28,7 @@ from rove_jax.training.engine.run_folder import RunFolder
 from rove_jax.training.engine.sizing import with_batch_rows
 from rove_jax.training.lexicon_run import LexiconRun, Teacher
 from rove_jax.training.recipes.window import window_stage
+from rove_jax.training.reuse import Reuse
 
 
 def rules_for(config: Config, base: SavedModel | None) -> TextRules:
@@ -37,7 +38,10 @@ def rules_for(config: Config, base: SavedModel | None) -> TextRules:
 
 
 def run_training(
-    config: Config, corpus: Corpus | None = None, teacher_cache: Path | None = None
+    config: Config,
+    corpus: Corpus | None = None,
+    teacher_cache: Path | None = None,
+    reuse: Reuse | None = None,
 ) -> SavedModel:
     """Trains, resumes or extends the run in `config.workdir`, and saves its model there."""
     refuse_lone_host()
@@ -68,7 +72,9 @@ def run_training(
             corpus, {"teacher": _digest(teacher), "init_from": base.fingerprint if base else ""}
         )
         if config.model.lexicon:
-            stages = LexiconRun(config, corpus, rules, alphabet, teacher, base, devices, take)
+            stages = LexiconRun(
+                config, corpus, rules, alphabet, teacher, base, devices, take, reuse or Reuse()
+            )
             model, held_out = stages.train(), stages.held_out
         else:
             model = _untrained(config, corpus, rules, alphabet, base)

@@ -1,17 +1,21 @@
 """The page that sets the grid's results beside the papers'."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
+from rove_jax.evaluation.grid import summary, verdicts
 from rove_jax.evaluation.grid.experiments import (
     EXPERIMENTS,
     OTHER_NOISE,
+    PAPERS_SHARE,
     SEEN,
     TABLE_LEVELS,
     UNSEEN,
+    Scores,
     experiments_for,
 )
+from rove_jax.evaluation.grid.tables import Column, figure, table
 from rove_jax.evaluation.plot import write_plot
 from rove_jax.evaluation.report import grouped
 from rove_jax.evaluation.runner import Result
@@ -58,14 +62,15 @@ _ABLATIONS = ("biSRU", "biSRU, BME only", "biSRU, M only", "no context")
 _PAPERS = ("biSRU", "papers' loss, 2018 biSRU", "papers' loss, 2016 LSTM", "untrained", "raw BME")
 
 
-class _Column(NamedTuple):
-    title: str
-    cells: dict[str, str]  # by system
+def _cell(row: Sequence[Result]) -> str:
+    """A mean for each level of noise, and the largest of their spreads."""
+    spread = f" ±{figure(max(r.spread for r in row))}" if len(row[0].scores) > 1 else ""
+    return "/".join(figure(r.mean) for r in row) + spread
 
 
 def _columns(
     results: Mapping[str, list[Result]], tasks: Sequence[str], by_words: bool = False
-) -> list[_Column]:
+) -> list[Column]:
     columns = []
     for task in tasks:
         for language, scores in results.items():
@@ -81,8 +86,7 @@ def _columns(
             )
             for (name, metric), part in grouped(chosen, lambda r: (r.data, r.metric)).items():
                 cells = {
-                    system: "/".join(f"{r.mean:.3f}".replace("0.", ".") for r in row)
-                    for system, row in grouped(part, lambda r: r.system).items()
+                    system: _cell(row) for system, row in grouped(part, lambda r: r.system).items()
                 }
                 if (task, language) in _PUBLISHED and not by_words:
                     published = zip(
@@ -90,19 +94,8 @@ def _columns(
                     )
                     cells |= {f"published: {system}": cell for system, cell in published}
                 size = f" ({part[0].rows:,} pairs)" if by_words else ""
-                columns.append(_Column(f"{language}: {name}{size}, {metric}", cells))
+                columns.append(Column(f"{language}: {name}{size}, {metric}", cells))
     return columns
-
-
-def _table(columns: list[_Column]) -> str:
-    if not columns:
-        return "Not run."
-    systems = dict.fromkeys(system for column in columns for system in column.cells)
-    rows = [["", *(column.title for column in columns)], ["---"] * (len(columns) + 1)]
-    for system in sorted(systems, key=lambda name: name.startswith("published")):
-        label = "".join(c if c.isalnum() or c in " ,:+'-()./" else f"&#{ord(c)};" for c in system)
-        rows.append([label, *(column.cells.get(system, "-") for column in columns)])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
 def _coverage(results: Mapping[str, list[Result]]) -> str:
@@ -124,9 +117,8 @@ def _pictured(english: list[Result]) -> dict[str, list[Result]]:
     curves = [r for r in english if r.task == "paraphrase"]
     usual = [r for r in curves if r.noise == "character"]
     usual += [r for r in english if r.task == "similarity" and r.data not in (SEEN, UNSEEN)]
-    peers = {r.system for r in curves} - {experiment.title for experiment in EXPERIMENTS.values()}
     return {
-        "peers": [r for r in usual if r.system in {*_PAPERS, *peers}],
+        "peers": [r for r in usual if r.system in _PAPERS or verdicts.is_peer(r.system)],
         "ablations": [r for r in usual if r.system in _ABLATIONS],
         "noise_kinds": [r for r in curves if r.noise in OTHER_NOISE],
     }
@@ -137,20 +129,27 @@ def picture_path(page: Path, name: str) -> Path:
 
 
 def write_page(
-    path: Path, results: Mapping[str, list[Result]], command: str, words: int
+    path: Path, scores: Mapping[str, Scores], command: str, words: int
 ) -> Iterator[Path]:
     """Writes the pictures and then the page, giving each file's path once it is written."""
+    results = {language: by_budget[words] for language, by_budget in scores.items()}
+    found = list(verdicts.findings(results))
     fields = {
+        "verdicts": summary.answers(found),
+        "leads": summary.leads(found, list(results)),
+        "confidence": f"{verdicts.CONFIDENCE:.0%}",
+        "ranking": summary.ranking(scores),
         "words": f"{words:,}",
+        "papers_words": f"{math.ceil(words / PAPERS_SHARE):,}",
         "command": command,
         "hardware": describe_devices().partition("\n")[0].replace("Back end ", ""),
         "coverage": _coverage(results),
-        "table_1": _table(_columns(results, ["paraphrase"])),
-        "table_2": _table(_columns(results, ["sentiment", "entailment"])),
-        "meaning": _table(_columns(results, ["similarity", "word-similarity"])),
-        "typos": _table(_columns(results, ["typos"])),
-        "context": _table(_columns(results, ["readings"])),
-        "unseen": _table(_columns(results, ["similarity", "paraphrase"], by_words=True)),
+        "table_1": table(_columns(results, ["paraphrase"])),
+        "table_2": table(_columns(results, ["sentiment", "entailment"])),
+        "meaning": table(_columns(results, ["similarity", "word-similarity"])),
+        "typos": table(_columns(results, ["typos"])),
+        "context": table(_columns(results, ["readings"])),
+        "unseen": table(_columns(results, ["similarity", "paraphrase"], by_words=True)),
     } | dict.fromkeys(PICTURES, "Not run.")
     path.parent.mkdir(parents=True, exist_ok=True)
     for name, shown in _pictured(results.get("en", [])).items():

@@ -1,7 +1,13 @@
-"""Sparing a run the early stages that another of the grid's runs has finished."""
+"""Sparing a run the stages and programs that another of the grid's runs has made."""
 
+import contextlib
 import dataclasses
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
+
+import jax
+from jax.experimental.compilation_cache import compilation_cache
 
 from rove_jax.config import Config, flatten, override
 from rove_jax.serving.model_folder import DESCRIPTION, RUN_MODEL
@@ -36,3 +42,20 @@ def share_stages(config: Config) -> None:
     best = max(finished, key=lambda other: len(shared_stages(config, other)), default=None)
     if best and (stages := shared_stages(config, best)):
         RunFolder(config).start_from(RunFolder(best), stages)
+
+
+@contextlib.contextmanager
+def compiling_once() -> Iterator[None]:
+    """Every seed and round of a network takes the same step, which JAX would compile for each."""
+    before = jax.config.jax_compilation_cache_dir
+    with tempfile.TemporaryDirectory(prefix="rove-") as folder:
+        try:
+            _cache_programs_in(before or folder)
+            yield
+        finally:
+            _cache_programs_in(before)
+
+
+def _cache_programs_in(folder: str | None) -> None:
+    jax.config.update("jax_compilation_cache_dir", folder)
+    compilation_cache.reset_cache()

@@ -139,6 +139,9 @@ class NoisySampler(CleanSampler):
         self._model = model
         self._seed, self._noise = config.seed, Noise(config, model.alphabet)
 
+    def __getstate__(self) -> dict[str, object]:
+        return {name: x for name, x in vars(self).items() if name != "_caches"}
+
     @functools.cached_property
     def _caches(self) -> WordCaches:
         """Made at the first group, so that each worker process has its own."""

@@ -35,12 +35,16 @@ def context_loss(network: LexiconNetwork, examples: Examples) -> jax.Array:
     return distance + _CHOICE_WEIGHT * mean_where(-right, (passage > 0) & (examples.answers.T >= 0))
 
 
+def context_sampler(lessons: Lessons, model: SavedModel, config: Config) -> NoisySampler:
+    rows = config.train.batch_rows
+    return NoisySampler(lessons, model, group_rows(rows), rows // group_rows(rows), config)
+
+
 def context_stage(
-    lessons: Lessons, model: SavedModel, learns_meanings: bool, config: Config
+    sampler: NoisySampler, model: SavedModel, learns_meanings: bool, config: Config
 ) -> Stage:
     """Without `learns_meanings` the targets are the lexicon's own, and its rows are fixed."""
     rows = config.train.batch_rows
-    sampler = NoisySampler(lessons, model, group_rows(rows), rows // group_rows(rows), config)
     fixed = {*spelling.WEIGHTS, "spelling", *(() if learns_meanings else meanings.PACES)}
 
     def loss(
