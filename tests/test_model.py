@@ -207,11 +207,12 @@ def test_bfloat16_products_are_close_in_value_and_gradient(outputs):
         assert np.linalg.norm(found - expected) < 0.01 * np.linalg.norm(expected)
 
 
-def test_a_table_left_as_terms_matches_the_whole_table_in_value_and_gradient():
+@pytest.mark.parametrize("size", [9, 20_000])
+def test_a_table_of_terms_matches_the_whole_table_in_value_and_gradient(size):
     rng = np.random.default_rng(0)
-    shapes = [(9, 3), (3, 4), (5, 4), (6, 2), (6, 4)]
+    shapes = [(size, 3), (3, 4), (5, 4), (6, 2), (6, 4)]
     arrays = [rng.standard_normal(shape, np.float32) for shape in shapes]
-    places, rows = rng.integers(5, size=9), rng.integers(9, size=(6, 2))
+    places, rows = rng.integers(5, size=size), rng.integers(size, size=(6, 2))
 
     def by_terms(ops, keys, kernel, extra, weights, query):
         table = ops.table([Term(keys, kernel), Term(extra, None, ops.xp.asarray(places))])

@@ -170,7 +170,7 @@ class Operations:
             values = term.values if term.kernel is None else self.product(term.values, term.kernel)
             return values if term.places is None else values.take(term.places, axis=0)
 
-        return functools.reduce(np.add, map(rows, terms))
+        return functools.reduce(self.xp.add, map(rows, terms))
 
     def row_dots(self, table: Any, rows: Array, query: Array) -> Array:
         """(..., some) products of those rows of a `table` with a (..., width) query."""

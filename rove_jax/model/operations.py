@@ -13,6 +13,7 @@ from rove_jax.model.products import product
 from rove_jax.model.scan import linear_recurrence, shifted
 
 _QUERIES_AT_ONCE = 256  # Each gathers a whole list of keys.
+_SMALL_TABLE = 16_384  # rows
 
 
 class _Lists(NamedTuple):
@@ -92,8 +93,9 @@ class JaxOperations(Operations):
         return jax.ops.segment_sum(total, places.word, places.bounds.size - 1)
 
     def table(self, terms: Sequence[Term]) -> list[Term]:
-        """Left as terms: a batch has far fewer words to multiply than the lexicon has entries."""
-        return list(terms)
+        """A large one is left as terms, since a batch has far fewer words than it has rows."""
+        first = terms[0].values if terms[0].places is None else terms[0].places
+        return list(terms) if len(first) > _SMALL_TABLE else [Term(super().table(terms))]
 
     def blend(self, table: Array | list[Term], rows: Array, weights: Array) -> Array:
         def blended(term: Term) -> Array:

@@ -47,7 +47,7 @@ def share_stages(config: Config) -> None:
 @contextlib.contextmanager
 def compiling_once() -> Iterator[None]:
     """Every seed and round of a network takes the same step, which JAX would compile for each."""
-    before = jax.config.jax_compilation_cache_dir
+    before = jax.config.values["jax_compilation_cache_dir"]
     with tempfile.TemporaryDirectory(prefix="rove-") as folder:
         try:
             _cache_programs_in(before or folder)
