@@ -411,7 +411,7 @@ def test_a_lost_corpus_gives_way_to_the_languages_and_says_so(capfd, monkeypatch
     Path("corpora/en/named.txt").write_text("named text")
     Path("own.txt").write_text("own text")
     monkeypatch.setenv("ROVE_DATA_DIR", ".")
-    monkeypatch.setattr(peers, "fasttext", lambda source, language: source.corpus)
+    monkeypatch.setattr(peers, "fasttext", lambda source, language, epochs: source.corpus)
 
     def corpus_for(recorded, text, language="en"):
         files = [{"sha256": hashlib.sha256(text.encode()).hexdigest()}]
@@ -433,7 +433,7 @@ def test_a_lost_corpus_gives_way_to_the_languages_and_says_so(capfd, monkeypatch
 
 def test_a_run_folder_leads_the_baselines_to_its_corpus(rove, tiny_run, corpus_file, monkeypatch):
     sources = []
-    monkeypatch.setattr(peers, "fasttext", lambda data, _: sources.append(data) or Recorder())
+    monkeypatch.setattr(peers, "fasttext", lambda data, *_: sources.append(data) or Recorder())
     flags = ["--task=similarity", "--data=sample", "--noise=0", "--no-controls"]
     rove("eval", *flags, "--model", tiny_run, "--baselines=fasttext")
     assert [source.corpus for source in sources] == [(str(corpus_file),)]
