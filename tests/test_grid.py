@@ -118,7 +118,7 @@ BEHIND, LEVEL, AHEAD = [0.60, 0.61, 0.621], [0.71, 0.70, 0.715], [0.80, 0.81, 0.
     ("rivals", "verdict", "agreement"),
     [
         ([BEHIND, BEHIND, BEHIND], "yes", "Yes"),
-        ([BEHIND, LEVEL, BEHIND], "only in en and tr", "No"),
+        ([BEHIND, LEVEL, BEHIND], "clearly so only in en and tr", "No"),
         ([LEVEL, LEVEL, LEVEL], "no clear difference", "Yes"),
         ([LEVEL, AHEAD, LEVEL], "no", "Yes"),
     ],

@@ -156,7 +156,7 @@ class Finding(NamedTuple):
         if len(holds) == len(self.leads):
             return "yes"
         if holds:
-            return f"only in {' and '.join(holds)}"
+            return f"clearly so only in {' and '.join(holds)}"
         return "no" if any(found.sign for found in self.leads.values()) else "no clear difference"
 
 
