@@ -163,14 +163,15 @@ class Operations:
             "...k,...kw->...w", weights, table.take(rows, axis=0).astype(np.float32, copy=False)
         )
 
-    def table(self, terms: Sequence[Term]) -> Any:
-        """The sum of the terms, for `blend`, `weighted_lookup` and `row_dots`."""
+    def table(self, terms: Sequence[Term], onto: Any = None) -> Any:
+        """The terms plus any other table, for `blend`, `weighted_lookup` and `row_dots`."""
 
         def rows(term: Term) -> Array:
             values = term.values if term.kernel is None else self.product(term.values, term.kernel)
             return values if term.places is None else values.take(term.places, axis=0)
 
-        return functools.reduce(self.xp.add, map(rows, terms))
+        total = functools.reduce(self.xp.add, map(rows, terms))
+        return total if onto is None else total + onto
 
     def row_dots(self, table: Any, rows: Array, query: Array) -> Array:
         """(..., some) products of those rows of a `table` with a (..., width) query."""

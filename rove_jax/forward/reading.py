@@ -224,18 +224,15 @@ class LexiconNetwork(Network):
         return self.ops.xp.exp(self.params["log_weights"])
 
     @functools.cached_property
-    def _cue_terms(self) -> list[Term]:
-        params, keys, xp = self.params, self.lexicon.keys, self.ops.xp
-        places = xp.minimum(xp.arange(len(keys)), len(params["cues"]) - 1)
-        return [Term(keys, params["spelling_cues"] / GRID), Term(params["cues"], None, places)]
-
-    @functools.cached_property
     def _cues(self) -> Array:
         """(entries, width) by which context knows an entry. Rare ones have only their spelling."""
-        return self.ops.table(self._cue_terms)
+        params, keys, xp = self.params, self.lexicon.keys, self.ops.xp
+        places = xp.minimum(xp.arange(len(keys)), len(params["cues"]) - 1)
+        spelt = Term(keys, params["spelling_cues"] / GRID)
+        return self.ops.table([spelt, Term(params["cues"], None, places)])
 
     @functools.cached_property
     def _traits(self) -> Array:
         """(entries, width) what the composing encoder sees of an entry."""
         summaries = Term(self.params["meanings"], self.params["summary"], self.lexicon.row)
-        return self.ops.table([*self._cue_terms, summaries])
+        return self.ops.table([summaries], onto=self._cues)

@@ -92,10 +92,11 @@ class JaxOperations(Operations):
         )
         return jax.ops.segment_sum(total, places.word, places.bounds.size - 1)
 
-    def table(self, terms: Sequence[Term]) -> list[Term]:
+    def table(self, terms: Sequence[Term], onto: Sequence[Term] = ()) -> list[Term]:
         """A large one is left as terms, since a batch has far fewer words than it has rows."""
+        terms = [*onto, *terms]
         first = terms[0].values if terms[0].places is None else terms[0].places
-        return list(terms) if len(first) > _SMALL_TABLE else [Term(super().table(terms))]
+        return terms if len(first) > _SMALL_TABLE else [Term(super().table(terms))]
 
     def blend(self, table: Array | list[Term], rows: Array, weights: Array) -> Array:
         def blended(term: Term) -> Array:
