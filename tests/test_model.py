@@ -5,6 +5,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from conftest import needs_four_devices
 from flax import nnx
 from hypothesis import given
 from hypothesis import strategies as st
@@ -22,6 +23,7 @@ from rove_jax.model.operations import JaxOperations
 from rove_jax.model.products import product
 from rove_jax.model.scan import METHODS, linear_recurrence
 from rove_jax.serving.packing import round_up, spellings_of
+from rove_jax.training.engine.devices import Devices
 
 ALPHABET = "abcfimnort"
 SMALL = ModelConfig(lexicon=False, encoder_width=4, encoder_layers=2, precision="float32")
@@ -191,20 +193,36 @@ def test_only_the_stacked_bilstm_joins_directions_between_layers(name, joins_ear
     assert bool(first_forward(normal(4, 1, 6))[-1].any()) == joins_early
 
 
+@needs_four_devices
+def test_no_encoder_gathers_other_devices_rows():
+    """`convlstm` has both of the layers that the stages' own tests lack."""
+    config = dataclasses.replace(SMALL, encoder="convlstm")
+    encoder = build_encoder(6, config, nnx.Rngs(0))
+    by_rows = jax.NamedSharding(Devices().mesh, jax.P(None, "data"))
+    inputs = jax.device_put((normal(5, 8, 6), np.ones((5, 8), np.int32)), by_rows)
+    grad = jax.jit(jax.grad(lambda encoder, *inputs: encoder(*inputs).sum()))
+    text = grad.lower(encoder, *inputs).compile().as_text()
+    assert "all-reduce(" in text
+    assert "all-gather" not in text
+
+
 @pytest.mark.parametrize("outputs", [8, 96])
-def test_bfloat16_products_are_close_in_value_and_gradient(outputs):
-    x, kernel, grad = normal(16, 64), normal(64, outputs), normal(16, outputs)
+@pytest.mark.parametrize(("precision", "error"), [("bfloat16", 0.01), ("float32", 1e-6)])
+def test_products_are_close_in_value_and_gradient(outputs, precision, error):
+    x, kernel, grad = normal(8, 2, 64), normal(64, outputs), normal(8, 2, outputs)
 
     @jax.jit
     def ours(x, kernel):
-        value, pull = jax.vjp(lambda a, b: product(a, b, "bfloat16"), x, kernel)
+        value, pull = jax.vjp(lambda a, b: product(a, b, precision), x, kernel)
         return value, *pull(grad)
 
     for found, expected in zip(
-        ours(x, kernel), [x @ kernel, grad @ kernel.T, x.T @ grad], strict=True
+        ours(x, kernel),
+        [x @ kernel, grad @ kernel.T, np.einsum("sri,sro->io", x, grad)],
+        strict=True,
     ):
         assert found.dtype == np.float32
-        assert np.linalg.norm(found - expected) < 0.01 * np.linalg.norm(expected)
+        assert np.linalg.norm(found - expected) < error * np.linalg.norm(expected)
 
 
 @pytest.mark.parametrize("size", [9, 20_000])

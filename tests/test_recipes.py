@@ -1,5 +1,7 @@
 """Each stage's batches and loss, against plain loops."""
 
+import re
+
 import jax
 import numpy as np
 import pytest
@@ -45,6 +47,14 @@ def take_steps(stage, devices, steps, size=1):
     for part, batches in dispatcher.batches(dispatches(range(steps), size, steps)):
         state, loss = dispatcher.update(state, part, batches)
     return state, loss, batches
+
+
+def traced_step(stage, devices):
+    """The program that `take_steps` runs with a size of 2."""
+    dispatcher = Dispatcher(stage.work, devices, size=2)
+    ((_, batches),) = dispatcher.batches([range(2)])
+    state, constants = devices.replicate((stage.initial_state(), stage.work.constants))
+    return dispatcher.program.trace(state, constants, batches, np.int32([0, 2]), np.float32([1, 1]))
 
 
 def cos(a, b):
@@ -200,6 +210,18 @@ def test_devices_and_steps_a_dispatch_change_no_loss_or_update(corpus, lessons, 
         np.testing.assert_allclose(one, four, rtol=1e-3, atol=2e-5)
 
 
+@pytest.mark.parametrize("name", ["meanings", "context", "window"])
+@needs_four_devices
+def test_each_device_works_on_its_own_rows_alone(corpus, lessons, tiny, name):
+    """Gathering them gives the same result, but then every device does all the work."""
+    stage = make_stage(name, corpus, lessons, tiny.saved, CONFIG, Devices())
+    text = traced_step(stage, Devices()).lower().compile().as_text()
+    shapes = re.findall(r"\[([\d,]+)\]\S* all-gather\(", text)
+    # The window loss gathers its negatives.
+    assert all(str(CONFIG.train.negatives) in shape.split(",") for shape in shapes), shapes
+    assert "all-reduce(" in text
+
+
 @pytest.fixture
 def lowered(corpus, lessons, tiny, monkeypatch):
     """A stage's program for an accelerator, as text."""
@@ -208,11 +230,7 @@ def lowered(corpus, lessons, tiny, monkeypatch):
         monkeypatch.setattr(jax, "default_backend", lambda: {"cuda": "gpu"}.get(platform, platform))
         config, devices = override(CONFIG, {"model.precision": precision}), Devices()
         stage = make_stage(name, corpus, lessons, tiny.saved, config, devices)
-        dispatcher = Dispatcher(stage.work, devices, size=2)
-        ((_, batches),) = dispatcher.batches([range(2)])
-        arguments = stage.work.constants, batches, np.int32([0, 2]), np.float32([0.1, 0.1])
-        traced = dispatcher.program.trace(jax.eval_shape(stage.initial_state), *arguments)
-        return traced.lower(lowering_platforms=(platform,)).as_text()
+        return traced_step(stage, devices).lower(lowering_platforms=(platform,)).as_text()
 
     return lower
 

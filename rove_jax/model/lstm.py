@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from rove_jax.model.products import product, transposed
+from rove_jax.model.products import kernel_gradient, product, transposed
 from rove_jax.model.scan import Pair, shifted
 
 # sigmoid(x) = (1 + tanh(x / 2)) / 2, so one tanh serves the gates i, f, g and o together.
@@ -71,9 +71,7 @@ def _backward(
     zeros = jnp.zeros_like(grad[0])
     steps = (grad, gates, cells, old_c, keep)
     to_drive = jax.lax.scan(retreat, (zeros, zeros), steps, reverse=not reverse)[1]
-    inputs = old_h.reshape(-1, old_h.shape[-1])
-    to_kernel = product(transposed(inputs), to_drive.reshape(len(inputs), -1), precision)
-    return to_drive, to_kernel, None
+    return to_drive, kernel_gradient(old_h, to_drive, precision), None
 
 
 lstm_recurrence.defvjp(_forward, _backward)

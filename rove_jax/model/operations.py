@@ -50,7 +50,7 @@ class JaxOperations(Operations):
         return jax.nn.sigmoid(x)
 
     def product(self, x: Array, kernel: Array) -> Array:
-        return product(x.astype(jnp.float32), kernel, self._precision)
+        return product(x, kernel, self._precision)
 
     def exact_product(self, x: Array, kernel: Array) -> Array:
         return product(x, kernel, "float32")

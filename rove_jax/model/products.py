@@ -5,6 +5,9 @@ from pathlib import Path
 
 import jax
 import jax.numpy as jnp
+from jax.experimental.xla_metadata import set_xla_metadata
+
+from rove_jax.model.scan import Pair
 
 
 @functools.cache
@@ -22,47 +25,57 @@ def product(x: jax.Array, kernel: jax.Array, precision: str = "auto") -> jax.Arr
     """float32 (..., outputs) from (..., inputs) and (inputs, outputs).
 
     `precision` is "float32", "bfloat16" or "auto"; it applies to the gradients' products too.
+    The leading axes are never merged: devices could not share the rows of (steps * rows, inputs),
+    so each would gather and multiply all of them.
     """
-    rows = x.reshape(-1, x.shape[-1])
-    if uses_bfloat16(precision):
-        result = _bfloat16_product(rows.astype(jnp.float32), kernel.astype(jnp.float32))
-    else:
-        result = jnp.dot(rows, kernel, precision="highest", preferred_element_type=jnp.float32)
-    return result.reshape(*x.shape[:-1], kernel.shape[-1])
+    dtype = jnp.bfloat16 if uses_bfloat16(precision) else jnp.float32
+    return _product(x.astype(jnp.float32), kernel.astype(jnp.float32), dtype)
+
+
+def kernel_gradient(x: jax.Array, grad: jax.Array, precision: str) -> jax.Array:
+    """(inputs, outputs), from a product's (..., inputs) and its (..., outputs) gradient."""
+    kernel = jnp.zeros((x.shape[-1], grad.shape[-1]), jnp.float32)
+    return jax.vjp(lambda kernel: product(x, kernel, precision), kernel)[1](grad)[0]
 
 
 def transposed(x: jax.Array) -> jax.Array:
-    """`x.T` in a form that keeps a product with it on the fast path."""
+    """The last axis moved to the front, in a way that keeps a product on the fast path."""
+    move = functools.partial(jnp.moveaxis, source=-1, destination=0)
     if jax.default_backend() != "cpu":
-        return x.T
-    # XLA's CPU back end does a product with a transposed operand in float32, at half the speed.
-    return jax.lax.optimization_barrier(x.T.reshape(-1)).reshape(x.shape[::-1])
+        return move(x)
+    # Unless it is a call of its own, XLA's CPU back end folds it into the product, which then
+    # runs at half the speed, or fuses earlier arithmetic into it, which takes five times as long.
+    return set_xla_metadata(jax.jit(move)(x), inlineable="false")
 
 
 def _dot(x: jax.Array, y: jax.Array) -> jax.Array:
-    result = jnp.dot(x, y, preferred_element_type=jnp.float32)
+    """Sums over all axes of `y` but the last."""
+    precision = "highest" if x.dtype == jnp.float32 else None
+    result = jnp.tensordot(
+        x, y, y.ndim - 1, precision=precision, preferred_element_type=jnp.float32
+    )
     # On CPU, XLA folds a later transpose into the product and then has no kernel for it.
     return jax.lax.optimization_barrier(result) if jax.default_backend() == "cpu" else result
 
 
-def _forward(x: jax.Array, kernel: jax.Array) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
-    x, kernel = x.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16)
+def _forward(x: jax.Array, kernel: jax.Array, dtype: type) -> tuple[jax.Array, Pair]:
+    x, kernel = x.astype(dtype), kernel.astype(dtype)
     return _dot(x, kernel), (x, kernel)
 
 
-def _backward(saved: tuple[jax.Array, jax.Array], grad: jax.Array) -> tuple[jax.Array, jax.Array]:
+def _backward(dtype: type, saved: Pair, grad: jax.Array) -> Pair:
     x, kernel = saved
-    grad = grad.astype(jnp.bfloat16)
+    grad = grad.astype(dtype)
     # Transposing costs a pass over memory, so it is done to the narrower operand.
-    is_wide = x.shape[1] > 2 * grad.shape[1]
+    is_wide = x.shape[-1] > grad.shape[-1]
     to_kernel = _dot(transposed(grad), x).T if is_wide else _dot(transposed(x), grad)
     return _dot(grad, transposed(kernel)), to_kernel
 
 
-# Automatic differentiation would mix float32 gradients into the backward products.
-@jax.custom_vjp
-def _bfloat16_product(x: jax.Array, kernel: jax.Array) -> jax.Array:
-    return _forward(x, kernel)[0]
+# Automatic differentiation would multiply by transposed operands, and in float32.
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _product(x: jax.Array, kernel: jax.Array, dtype: type) -> jax.Array:
+    return _forward(x, kernel, dtype)[0]
 
 
-_bfloat16_product.defvjp(_forward, _backward)
+_product.defvjp(_forward, _backward)
