@@ -392,14 +392,13 @@ def test_eval_replaces_only_its_own_unchanged_output(rove, tiny_run, flag, name)
 )
 def test_baselines_know_the_topics(spec, english, corpus_file, monkeypatch):
     monkeypatch.setitem(peers._SKIP_GRAM, "vector_size", 8)
-    monkeypatch.setitem(peers._SKIP_GRAM, "epochs", 30)
     write_word2vec(
         "own.txt", [w for topic in TOPICS for w in topic], np.repeat(np.eye(3), 10, axis=0), False
     )
     Path("own.py").write_text(
         "class Mine:\n def encode(self, ts): return [[t[-1] == 'e', t[-1] == 'n'] for t in ts]"
     )
-    encoder = baselines.build_baseline(spec, english, [str(corpus_file)])
+    encoder = baselines.build_baseline(spec, english, [str(corpus_file)], epochs=30)
     pairs = ["apple", "apple"], ["orange", "violin"]
     assert clean_scores(encoder, "paraphrase", *pairs, [1, 0]) == {"ROC AUC": 1}
     if spec.startswith("symspell"):

@@ -160,13 +160,14 @@ def run(args: argparse.Namespace) -> None:
         raise RoveError(f"--plot writes .png, .svg or .pdf, but got {args.plot}.")
 
     from rove_jax.evaluation import baselines, report, runner
+    from rove_jax.evaluation.controls import CONTROLS
     from rove_jax.integrations.sklearn import RoveClassifier
 
     name = args.model or newest_run() or "en"
     default = "shipped; runs/ has no finished run" if name == "en" else "the newest run"
     model = options.load_model(name, "" if args.model else default)
     datasets = _datasets(args, model.language)
-    controls = {} if args.no_controls else baselines.controls(model)
+    controls = {} if args.no_controls else {name: make(model) for name, make in CONTROLS.items()}
     others = baselines.build_baselines(args.baselines, model, args.corpus, name)
     tuned = {"RoveClassifier": RoveClassifier(model)} if args.classifier else {}
     systems = {"RoVe": model, **tuned, **controls, **others}

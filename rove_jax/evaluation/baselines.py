@@ -16,7 +16,6 @@ from rove_jax.config import Config, DataConfig, override
 from rove_jax.datasets.corpora import NAMES
 from rove_jax.errors import RoveError
 from rove_jax.evaluation import peers
-from rove_jax.evaluation.controls import raw_bme, untrained
 from rove_jax.evaluation.spell_checker import Corrected, spell_checker
 from rove_jax.evaluation.tfidf import tfidf
 from rove_jax.evaluation.vectors import Encoder
@@ -166,9 +165,13 @@ def build_baselines(
 
 
 def build_baseline(
-    spec: str, model: Embedder, corpus: Sequence[str] = (), run: str = ""
+    spec: str,
+    model: Embedder,
+    corpus: Sequence[str] = (),
+    run: str = "",
+    epochs: int = peers.EPOCHS,
 ) -> Encoder:
-    return build_baselines([spec], model, corpus, run)[spec]
+    return build_baselines([spec], model, corpus, run, epochs)[spec]
 
 
 def title(spec: str) -> str:
@@ -183,7 +186,3 @@ def title(spec: str) -> str:
     if not argument:
         return _TITLES.get(spec, spec)
     return argument if name in ("st", "python") else f"{_TITLES.get(name, name)} ({argument})"
-
-
-def controls(model: Embedder) -> dict[str, Encoder]:
-    return {"untrained": untrained(model), "raw BME": raw_bme(model)}

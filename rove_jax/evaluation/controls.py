@@ -1,9 +1,11 @@
 """The two systems that show how much of a model's score is learning."""
 
 import dataclasses
+from collections.abc import Callable
 
 import numpy as np
 
+from rove_jax.evaluation.vectors import Encoder
 from rove_jax.evaluation.word_means import MeanOfWords
 from rove_jax.forward.operations import NUMPY
 from rove_jax.forward.spelling import bme, locate
@@ -31,3 +33,6 @@ def untrained(model: Embedder) -> Embedder:
     seed = saved.training.get("config", {}).get("seed", 0)
     params = initial_params(saved.config, Sizes.of(len(saved.alphabet), saved.params), seed)
     return Embedder(dataclasses.replace(saved, params=params))
+
+
+CONTROLS: dict[str, Callable[[Embedder], Encoder]] = {"untrained": untrained, "raw BME": raw_bme}

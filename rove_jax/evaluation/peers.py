@@ -28,7 +28,7 @@ from rove_jax.training.data.teacher import load_sentence_model
 CORPUS_CHECKER = "SymSpell on the corpus"
 _PAIRS_AT_ONCE = 10_000_000
 EPOCHS = 5
-_SKIP_GRAM = {"sg": 1, "vector_size": 256, "epochs": EPOCHS, "min_count": 5}
+_SKIP_GRAM = {"sg": 1, "vector_size": 256, "min_count": 5}
 
 
 def minilm(language: str) -> str:

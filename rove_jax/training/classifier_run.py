@@ -9,6 +9,7 @@ import numpy as np
 from rove_jax.errors import needs_extra
 from rove_jax.serving.classifier import Classifier, Head
 from rove_jax.serving.embedder import Embedder
+from rove_jax.serving.matching.rows import ranks
 from rove_jax.text.tokenize import number_words
 from rove_jax.training import heads
 from rove_jax.training.data.labelled import Labelled, Packer, joined, mistyped
@@ -38,7 +39,7 @@ def held_out_split(data: Labelled) -> tuple[np.ndarray, np.ndarray]:
     sizes = np.bincount(data.labels[firsts], minlength=data.labels.max() + 1)
     # Such a class has its only texts under other labels too, and needs them.
     is_needed = np.isin(numbers[firsts], numbers[sizes[data.labels] == 0])
-    is_held = _ranks(data.labels[firsts]) + 0.5 < _HELD_SHARE * sizes[data.labels[firsts]]
+    is_held = _earlier_alike(data.labels[firsts]) + 0.5 < _HELD_SHARE * sizes[data.labels[firsts]]
     held = firsts[is_held & ~is_needed]
     held = held[np.linspace(0, len(held) - 1, min(len(held), _MOST_HELD)).astype(int)]
     return np.flatnonzero(~np.isin(numbers, numbers[held])), held
@@ -98,7 +99,7 @@ class _Run:
 
     def kernel_heads(self, model: Embedder, data: Labelled, ridges: Sequence[float]) -> list[Head]:
         """Fitted on the texts and on noisy copies. Each class gets its turn among the centres."""
-        data = data.take(_ranks(data.labels).argsort(kind="stable"))
+        data = data.take(_earlier_alike(data.labels).argsort(kind="stable"))
         copies = 0 if not self._settings.noise else 2 if len(data.texts) < heads.MOST_CENTRES else 1
         texts, labels = joined(data, *(self._mistyped(data) for _ in range(copies)))
         vectors = model.encode(texts, progress=False)
@@ -147,9 +148,7 @@ class _Run:
         return mistyped(data, self._settings.noise, self._model.language, self._rng)
 
 
-def _ranks(labels: np.ndarray) -> np.ndarray:
+def _earlier_alike(labels: np.ndarray) -> np.ndarray:
     """(texts,) how many earlier texts have the same label."""
     order = labels.argsort(kind="stable")
-    ranks = np.empty(len(labels), int)
-    ranks[order] = np.arange(len(labels)) - labels[order].searchsorted(labels[order])
-    return ranks
+    return ranks(labels[order])[order.argsort()]

@@ -12,7 +12,8 @@ import numpy as np
 
 from rove_jax.config import Config, override
 from rove_jax.errors import RoveError
-from rove_jax.evaluation import baselines, controls, data
+from rove_jax.evaluation import baselines, data
+from rove_jax.evaluation.controls import CONTROLS
 from rove_jax.evaluation.grid.sharing import share_stages
 from rove_jax.evaluation.report import grouped, read_json, write_json
 from rove_jax.evaluation.runner import Result, evaluate
@@ -65,7 +66,6 @@ ENCODERS = [e.title for e in EXPERIMENTS.values() if "model.encoder" in e.settin
 """The rows that differ in their encoder alone, "no context" among them."""
 TABLES_ONLY = ("SRU", "stacked biLSTM", "LSTM", "biLSTM", "CNN", "ConvLSTM")
 """The rows that no picture shows, which need no curves."""
-CONTROLS = {"untrained": controls.untrained, "raw BME": controls.raw_bme}
 _EVERYWHERE = ("bisru", "sru", "stacked_bilstm", "none", "bme_only", "m_only")
 PAPERS_SHARE = 4
 """The papers' own networks take several times as long over a word, and get 1 in so many."""
@@ -155,7 +155,7 @@ class _Language:
     def _builder(self, spec: str) -> Callable[[Embedder], Encoder]:
         """A peer that learns from the corpus passes over it as often as RoVe's skip-gram."""
         run, epochs = self._first.workdir, math.ceil(self._first.skipgram.epochs)
-        return lambda model: baselines.build_baselines([spec], model, (), run, epochs)[spec]
+        return functools.partial(baselines.build_baseline, spec, run=run, epochs=epochs)
 
     @functools.cached_property
     def _first_model(self) -> Embedder:

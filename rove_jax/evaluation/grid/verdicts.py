@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.stats
 
+from rove_jax.evaluation.controls import CONTROLS
 from rove_jax.evaluation.grid.experiments import (
-    CONTROLS,
     ENCODERS,
     EXPERIMENTS,
     SEEN,
