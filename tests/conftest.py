@@ -81,6 +81,7 @@ def _private_environment(tmp_path_factory):
         for name, value in {
             "jax_compilation_cache_dir": str(tmp_path_factory.mktemp("compiled")),
             "jax_persistent_cache_min_compile_time_secs": 0.1,
+            "jax_disable_most_optimizations": True,  # They take far longer to compile than to run.
         }.items():
             jax.config.update(name, value)
             patch.setenv(name.upper(), str(value))
