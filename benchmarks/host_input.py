@@ -6,38 +6,38 @@ import itertools
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.text import sentences
 from benchmarks.timing import Entry, race
-from rove_jax.cli.allocator import keep_freed_memory
 from rove_jax.config import Config, override
+from rove_jax.io.allocator import keep_freed_memory
 from rove_jax.serving.model_folder import read_model
 from rove_jax.training.data.corpus import BLOCK_WORDS, Corpus, write_corpus
 from rove_jax.training.data.running_text import Sampler
 from rove_jax.training.data.texts import Lessons, NoisySampler, Texts
-from rove_jax.training.engine.workers import Map, mapping
+from rove_jax.training.engine.dispatch import GROUPS_A_CALL, MakeGroups
+from rove_jax.training.engine.workers import Map, mapping, one_by_one
 
 _ROWS = 128
-_STEPS = 50  # in a round
+_STEPS = 128  # in a round
 
 
-def _make_round(make_groups: Map, starts: Iterator[int]) -> None:
-    first = next(starts)
-    make_groups((step, 0) for step in range(first, first + _STEPS))
+def _make_round(call: Map, starts: Iterator[int]) -> None:
+    places = [(step, 0) for step in itertools.islice(starts, _STEPS)]
+    call((places[i : i + GROUPS_A_CALL],) for i in range(0, _STEPS, GROUPS_A_CALL))
 
 
-def _race_workers(title: str, sampler: Callable[[], Any], rounds: int) -> None:
+def _race_workers(title: str, sampler: Callable[[], MakeGroups], rounds: int) -> None:
     """The warm-up starts the workers, and each round has noise of its own."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(threadpool_limits(1, "blas"))  # As in training
         entries = {}
         for workers in (2, 1):
-            make_groups = stack.enter_context(mapping(sampler().group, workers))
-            run = functools.partial(_make_round, make_groups, itertools.count(0, _STEPS))
+            call = stack.enter_context(mapping(sampler(), workers))
+            run = functools.partial(_make_round, call, itertools.count())
             entries[f"train.workers={workers}"] = Entry(run, _STEPS * _ROWS * BLOCK_WORDS)
         race(title, "words", entries, rounds)
 
@@ -48,9 +48,14 @@ def host_input(rounds: int) -> None:
     config, texts = override(Config(), {"train.batch_rows": _ROWS}), Texts(lines, model.rules)
     targets = np.ones((len(texts), model.params["meanings"].shape[1]), np.float16)
     lessons = Lessons(texts, targets, np.arange(len(texts)))
-    context = functools.partial(NoisySampler, lessons, model, _ROWS, 1, config)
-    _race_workers("Input of the context stage: noise, look-ups and packing", context, rounds)
+    _race_workers(
+        "Input of the context stage: noise, look-ups and packing",
+        lambda: NoisySampler(lessons, model, _ROWS, 1, config).groups,
+        rounds,
+    )
     with tempfile.TemporaryDirectory() as folder:
         write_corpus(lines, model.rules, Path(folder), "sentences")
-        window = functools.partial(Sampler, Corpus(Path(folder), []), model.alphabet, _ROWS, config)
-        _race_workers("Input of the window stage, with noise", window, rounds)
+        window = Sampler(Corpus(Path(folder), []), model.alphabet, _ROWS, config)
+        _race_workers(
+            "Input of the window stage, with noise", lambda: one_by_one(window.group), rounds
+        )

@@ -12,8 +12,8 @@ import numpy as np
 
 from benchmarks.text import sentences
 from benchmarks.timing import Entry, available, race, seconds
-from rove_jax.cli.allocator import keep_freed_memory
 from rove_jax.config import PAPER_RECIPE, Config, override
+from rove_jax.io.allocator import LARGEST_SCRATCH, keep_freed_memory
 from rove_jax.model.network import Sizes, outline, params_of
 from rove_jax.model.products import uses_bfloat16
 from rove_jax.text.alphabet import choose_alphabet
@@ -79,12 +79,12 @@ def _at_best_batch(make: Callable[..., Entry], *arguments: Any) -> Entry:
     """On a CPU, each contestant gets its fastest batch size. An accelerator compiles only one."""
     if jax.default_backend() != "cpu":
         return make(*arguments, 1024, 16)
-    entries = [make(*arguments, rows, 384 // rows) for rows in (8, 32, 128)]
+    entries = [make(*arguments, rows, 384 // rows) for rows in (8, 32, 64, 128)]
     return min(entries, key=lambda entry: min(seconds(entry.run) for _ in range(2)))
 
 
 def training_steps(rounds: int, bisru_only: bool = False) -> None:
-    keep_freed_memory()  # As in training; it helps PyTorch too.
+    keep_freed_memory(LARGEST_SCRATCH)  # As in training; it helps PyTorch too.
     with tempfile.TemporaryDirectory() as folder:
         write_corpus(sentences(50_000), text_rules("en"), Path(folder), "sentences")
         trainer = functools.cache(functools.partial(_Trainer, Corpus(Path(folder), sources=[])))

@@ -169,15 +169,15 @@ def test_a_dispatch_ends_where_a_score_is_due():
     ]  # fmt: skip
 
 
-def test_workers_make_the_same_batches_to_the_bit(english):
+def test_groups_are_the_same_to_the_bit_together_or_apart_in_workers(english):
     rng = np.random.default_rng(0)
     lines = [" ".join(rng.choice(english.words[:5000], 12)) for _ in range(300)]
     targets = rng.standard_normal((300, 8)).astype(np.float16)
     lessons = Lessons(Texts(lines, text_rules("en")), targets, np.arange(300))
-    calls, made = [(step, number) for step in range(6) for number in range(2)], []
-    for workers in (1, 2):
+    places, made = [(step, number) for step in range(6) for number in range(2)], []
+    for workers, calls in [(1, [(places,)]), (2, [([place],) for place in places])]:
         sampler = NoisySampler(lessons, english.saved, 16, 2, Config())
-        with mapping(sampler.group, workers) as make:
+        with mapping(sampler.groups, workers) as make:
             made.append([x.tobytes() for x in jax.tree.leaves(make(calls))])
     assert made[0] == made[1]
 

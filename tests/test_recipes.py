@@ -93,7 +93,7 @@ def test_a_rare_word_shares_the_row_of_the_word_that_it_is_like():
 
 def test_each_noisy_word_knows_its_clean_word_and_its_texts_target(tiny, lessons):
     config = override(CONFIG, {"noise.typing": 1, "noise.character": 0, "noise.typing_level": 1})
-    batch = NoisySampler(lessons, tiny.saved, 8, 1, config).group(0, 0)
+    (batch,) = NoisySampler(lessons, tiny.saved, 8, 1, config).groups([(0, 0)])
     mended = 0
     for row, number in zip(*np.nonzero(batch.targets.any(axis=-1)), strict=True):
         (text,) = np.flatnonzero((lessons.targets == batch.targets[row, number]).all(axis=1))

@@ -81,6 +81,13 @@ def test_blocks_cover_the_corpus_once_apart_from_the_held_out():
     assert not np.isin(corpus.training_blocks(297, 1000)[0], held).any()
 
 
+@pytest.mark.parametrize("size", [5, 100])
+def test_the_last_block_goes_on_from_the_corpus_start(size):
+    Path("a.txt").write_text(" ".join(f"w{n}" for n in range(size)))
+    blocks = load_corpus(DataConfig(("a.txt",)), "en").training_blocks(0, -(-size // 64))[0]
+    assert blocks.ravel().tolist() == [n % size for n in range(blocks.size)]
+
+
 def test_a_corpus_is_its_words_whatever_the_file():
     Path("a.txt").write_text("One\n\ntwo three\n")
     Path("b.csv").write_text("id,body\n1,one\n2,\n3,TWO three")

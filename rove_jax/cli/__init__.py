@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 
 import rove_jax
 from rove_jax.cli import dedupe, embed, evaluate, export, grid, match, similar, train
-from rove_jax.cli.allocator import keep_freed_memory
 from rove_jax.errors import RoveError, needs_extra
+from rove_jax.io.allocator import keep_freed_memory
 
 _COMMANDS = {
     "train": train,

@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 
 from rove_jax.cli import options
-from rove_jax.cli.allocator import keep_freed_memory
 from rove_jax.errors import RoveError
+from rove_jax.io.allocator import keep_freed_memory
 from rove_jax.io.atomic import replacing
 from rove_jax.io.outputs import check_output, remember_output
 

@@ -13,6 +13,7 @@ import sys
 from typing import Any
 
 from rove_jax.cli import options
+from rove_jax.io.allocator import LARGEST_SCRATCH, keep_freed_memory
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -70,6 +71,7 @@ def run(args: argparse.Namespace) -> None:
     from rove_jax.training.engine.cluster import joined_hosts
     from rove_jax.training.pipeline import run_training
 
+    keep_freed_memory(LARGEST_SCRATCH)
     sys.unraisablehook = _without_late_writes
     is_shared = args.distributed or args.coordinator or args.hosts or args.host_index is not None
     hosts = joined_hosts(args.coordinator, args.hosts, args.host_index)

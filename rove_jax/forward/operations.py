@@ -106,6 +106,10 @@ class Operations:
         parts += layer["bias"].reshape(-1, 1, width)
         return list(parts.reshape(-1, *x.shape[:-1], width))
 
+    def each_row(self, function: Callable[[Any], Any], arrays: tuple[Array, ...]) -> Any:
+        """`function` of a tuple of flat arrays. Those of JAX may have an axis of rows in front."""
+        return function(arrays)
+
     def once_each(self, kinds: Array, function: Callable[..., Array], *inputs: Array) -> Array:
         """`function` of (steps, rows, ...) inputs, in a form that only an encoder takes.
 

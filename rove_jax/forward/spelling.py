@@ -114,24 +114,35 @@ def mix(parts: Sequence[Array]) -> Array:
 def spell(
     ops: Operations, params: Params, config: ModelConfig, letters: int, spellings: Spellings
 ) -> Spelt:
-    """Reads one flat list of words."""
-    characters, lengths = spellings
-    places = locate(ops, spellings)
-    hidden = ops.dense(
-        params["input"], bme(ops, characters, places, letters, config.n_begin, config.n_end)
-    )
+    """Reads one flat list of words or, with JAX, one in each row."""
+
+    def read(row: Spellings) -> tuple[Array, Array, tuple[Array, ...]]:
+        characters, places = row.characters, locate(ops, row)
+        features = bme(ops, characters, places, letters, config.n_begin, config.n_end)
+        ngrams = None
+        if config.ngram_buckets:
+            ngrams = ngram_sums(ops, characters, places, params["ngrams"], config.ngram_sizes)
+        return features, ngrams, _for_lexicon(ops, characters, places) if config.lexicon else ()
+
+    # The layer takes all rows together, or each would have a whole gradient of its own.
+    features, ngrams, rest = ops.each_row(read, spellings)
+    hidden = ops.dense(params["input"], features)
     if config.ngram_buckets:
-        hidden += ngram_sums(ops, characters, places, params["ngrams"], config.ngram_sizes)
-    if not config.lexicon:
-        return Spelt(hidden, lengths)
-    hidden += params["lengths"].take(lengths, axis=0, mode="clip")
+        hidden += ngrams
+    if config.lexicon:
+        hidden += params["lengths"].take(spellings.lengths, axis=0, mode="clip")
+    return Spelt(hidden, spellings.lengths, *rest)
+
+
+def _for_lexicon(ops: Operations, characters: Array, places: Places) -> tuple[Array, Array, Array]:
+    """`Spelt`'s `hashes`, `has_digit` and `bag`."""
     codes = (characters >> 8).astype(np.uint32)
     hashes = _word_totals(ops, mix([codes, places.from_start.astype(np.uint32), codes]), places)
     is_digit = (codes >= ord("0")) & (codes <= ord("9"))
     columns = (characters >> 8)[:, None] % BAG_COLUMNS
     counts = ops.scatter_add(columns, ~is_digit[:, None], places, BAG_COLUMNS)
     has_digit = _word_totals(ops, is_digit.astype(np.int32), places) > 0
-    return Spelt(hidden, lengths, hashes, has_digit, ops.to_dense(counts))
+    return hashes, has_digit, ops.to_dense(counts)
 
 
 def _running_total(ops: Operations, values: Array) -> Array:

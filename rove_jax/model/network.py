@@ -68,7 +68,7 @@ class Rove(nnx.Module):
     def __call__(self, batch: Batch, dropout_key: jax.Array | None = None) -> jax.Array:
         """float32 (rows, steps, dim) word vectors, zero at padding. A key turns dropout on."""
         network, batch = self.forward(dropout_key), jax.tree.map(jnp.asarray, batch)
-        words = network.read_words(jax.vmap(network.spell)(batch.spellings))
+        words = network.read_words(network.spell(batch.spellings))
         words, passage = jax.tree.map(lambda x: x.swapaxes(0, 1), (words, batch.passage))
         read = network.read_texts(words, passage)
         return network.word_vectors(words.own, read, passage).swapaxes(0, 1)

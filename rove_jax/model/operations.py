@@ -1,7 +1,7 @@
 """The JAX forms of `forward.operations`, which documents them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -60,6 +60,9 @@ class JaxOperations(Operations):
 
     def gates(self, layer: Mapping[str, Array], x: Array, width: int) -> list[Array]:
         return jnp.split(self.dense(layer, x), len(layer["bias"]) // width, axis=-1)
+
+    def each_row(self, function: Callable[[Any], Any], arrays: tuple[Array, ...]) -> Any:
+        return (jax.vmap(function) if arrays[0].ndim > 1 else function)(arrays)
 
     def once_each(self, kinds: Array, function: Callable[..., Array], *inputs: Array) -> Array:
         return function(*inputs)

@@ -56,8 +56,8 @@ class Pieces(NamedTuple):
 class WordCache:
     """For one thread at a time. Rows are only added, so a table once handed out stays true."""
 
-    def __init__(self, read: Read, repair: Repair | None, words_at_once: int) -> None:
-        self._read, self._repair, self._words_at_once = read, repair, words_at_once
+    def __init__(self, read: Read, repair: Repair | None, most: int, least: int) -> None:
+        self._read, self._repair, self._most, self._least = read, repair, most, least
         self._empty()
 
     def _empty(self) -> None:
@@ -104,7 +104,7 @@ class WordCache:
         """The (words,) rows, after reading the words that have none."""
         new, rows = number_words(words, self._rows)
         first = len(self._rows) - len(new)
-        parts = even_parts(new, self._words_at_once, _FEW_WORDS)
+        parts = even_parts(new, self._most, self._least)
         for part, states in zip(parts, map_in_threads(self._read, parts), strict=True):
             self._store(first, part, states, self._repair(part, states) if self._repair else {})
             first += len(part)
@@ -140,8 +140,11 @@ class WordCache:
 class WordCaches:
     """Lends each caller a cache to itself. With no lock to inherit, it is safe across `fork`."""
 
-    def __init__(self, read: Read, repair: Repair | None, words_at_once: int) -> None:
-        self._settings = read, repair, words_at_once
+    def __init__(
+        self, read: Read, repair: Repair | None, most: int, least: int = _FEW_WORDS
+    ) -> None:
+        """New words are shared among threads, and each reads `least` to `most` at once."""
+        self._settings = read, repair, most, least
         self._idle: collections.deque[WordCache] = collections.deque(maxlen=_IDLE_CACHES)
 
     def look_up(self, words: Sequence[str]) -> Pieces:

@@ -1,4 +1,4 @@
-"""A corpus, tokenised once into files that training maps into memory."""
+"""A corpus, tokenised once into files that training reads a block at a time."""
 
 import collections
 import hashlib
@@ -27,6 +27,7 @@ BLOCK_WORDS = 64
 
 _VERSION = 1  # Raise it when the files below change.
 _STARTS_LINE = np.uint32(1 << 31)
+_TOKEN_BYTES = 4
 _MOST_HELD_OUT = 128  # blocks
 
 
@@ -69,7 +70,10 @@ class Corpus:
         self.sources, self.files = sources, [file for source in sources for file in source.files]
         self._folder = folder
         self.fingerprint: str = json.loads((folder / "corpus.json").read_text())["fingerprint"]
-        self._tokens = np.asarray(np.memmap(folder / "tokens", np.uint32, "r"))
+        # Not mapped: every page that was ever touched would count as the process's memory.
+        self._tokens = folder / "tokens"
+        self._length = self._tokens.stat().st_size // _TOKEN_BYTES
+        self._opening = np.resize(np.fromfile(self._tokens, np.uint32, BLOCK_WORDS), BLOCK_WORDS)
         self.vocabulary = Vocabulary(
             np.asarray(np.memmap(folder / "codes", np.int32, "r")),
             np.fromfile(folder / "lengths", np.int64),
@@ -82,11 +86,11 @@ class Corpus:
         self._stride = next(step for step in steps if math.gcd(step, self._blocks) == 1)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Another process maps the same files, and does without the sources."""
+        """Another process reads the same files, and does without the sources."""
         return Corpus, (self._folder, [])
 
     def __len__(self) -> int:
-        return len(self._tokens)
+        return self._length
 
     def training_blocks(self, first: int, count: int) -> tuple[np.ndarray, np.ndarray]:
         """(count, BLOCK_WORDS) word numbers and starts of lines, from an endless sequence."""
@@ -100,15 +104,19 @@ class Corpus:
         """The words of each line, in order."""
         words = np.array(self.vocabulary.words(np.arange(len(self.vocabulary))), object)
         for start in range(0, len(self), 1 << 20):
-            tokens = self._tokens[start : start + (1 << 20)]
+            tokens = np.fromfile(self._tokens, np.uint32, 1 << 20, offset=start * _TOKEN_BYTES)
             edges = [0, *np.flatnonzero(tokens >= _STARTS_LINE).tolist(), len(tokens)]
             spelt = words[tokens & ~_STARTS_LINE].tolist()
             yield from (spelt[a:b] for a, b in itertools.pairwise(edges) if a < b)
 
     def _read(self, places: list[int]) -> tuple[np.ndarray, np.ndarray]:
-        blocks = np.array([place * self._stride % self._blocks for place in places], np.int64)
-        positions = blocks[:, None] * BLOCK_WORDS + np.arange(BLOCK_WORDS)
-        tokens = self._tokens[positions % len(self)]
+        tokens = np.empty((len(places), BLOCK_WORDS), np.uint32)
+        with self._tokens.open("rb", buffering=0) as file:
+            for place, block in zip(places, tokens, strict=True):
+                file.seek(place * self._stride % self._blocks * block.nbytes)
+                count = file.readinto(block.data) // _TOKEN_BYTES
+                if count < BLOCK_WORDS:  # The last block goes on from the corpus's start.
+                    block[count:] = self._opening[: BLOCK_WORDS - count]
         starts = tokens >= _STARTS_LINE
         starts[:, 0] = True
         return (tokens & ~_STARTS_LINE).astype(np.int32), starts

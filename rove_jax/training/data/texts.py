@@ -25,6 +25,7 @@ from rove_jax.training.data.corpus import BLOCK_WORDS, Vocabulary
 from rove_jax.training.data.noisy import LONGEST_WORD, Noise
 
 _ROW_TEXTS = 12
+_WORDS_AT_ONCE = 32_768
 _FILL = 0.93  # Texts are drawn to fill this share of a batch, on average.
 
 
@@ -79,6 +80,16 @@ class Examples(NamedTuple):
     targets: np.ndarray  # float16 (rows, _ROW_TEXTS, width); zero where there is no text
 
 
+class _Typed(NamedTuple):
+    """One group's texts with noise, end to end."""
+
+    chosen: np.ndarray  # (texts,)
+    words: list[str]
+    starts: np.ndarray  # (words,)
+    ends: np.ndarray
+    owner: np.ndarray  # (characters,) the clean word that each came from
+
+
 class CleanSampler:
     """Groups of rows in which each word is its own entry, or a placeholder."""
 
@@ -94,9 +105,11 @@ class CleanSampler:
     def steps_a_pass(self) -> float:
         return len(self._lessons.order) / (self._texts_a_group * self._groups)
 
-    def group(self, step: int, number: int) -> Examples:
-        """A pure function of these two numbers and the seed."""
-        chosen = self._chosen(step, number)
+    def groups(self, places: Sequence[tuple[int, int]]) -> list[Examples]:
+        """Each is a pure function of the seed, its step and its number."""
+        return [self._clean(self._chosen(step, number)) for step, number in places]
+
+    def _clean(self, chosen: np.ndarray) -> Examples:
         entries = self._entries[self._lessons.texts.numbers(chosen)]
         source, passage, targets = self._layout(chosen, self._lessons.texts.sizes[chosen])
         return Examples(entries[source], np.zeros_like(passage), passage, targets)
@@ -157,27 +170,44 @@ class NoisySampler(CleanSampler):
         def repair(words: Sequence[str], found: Found) -> dict[int, list[Piece]]:
             return repairs(words, found.is_own, network.fit(found))
 
-        return WordCaches(read, repair, words_at_once=8192)
+        # The step or the other workers have the other cores.
+        return WordCaches(read, repair, most=_WORDS_AT_ONCE, least=_WORDS_AT_ONCE)
 
-    def group(self, step: int, number: int) -> Examples:
+    def groups(self, places: Sequence[tuple[int, int]]) -> list[Examples]:
+        """All their words are looked up together, which takes one pass over the lexicon."""
+        typed = [self._typed(step, number) for step, number in places]
+        pieces = self._caches.look_up([word for part in typed for word in part.words])
+        lengths = np.concatenate([part.ends - part.starts for part in typed])
+        noisy_word, spans = pieces.spans(lengths)
+        middles = np.concatenate([part.starts for part in typed])[noisy_word] + spans.sum(1) // 2
+        edges = noisy_word.searchsorted(bounds_of(np.array([len(part.words) for part in typed])))
+        # A piece stands for the clean word that its middle letter came from.
+        return [
+            self._examples(part.chosen, part.owner[middles[a:b]], pieces.table, pieces.rows[a:b])
+            for part, (a, b) in zip(typed, itertools.pairwise(edges), strict=True)
+        ]
+
+    def _typed(self, step: int, number: int) -> _Typed:
         rng, texts = np.random.default_rng([self._seed, step, number]), self._lessons.texts
         chosen = self._chosen(step, number)
-        clean, sizes = texts.numbers(chosen), texts.sizes[chosen]
-        codes, owner = self._noise(*texts.vocabulary.spell(clean, LONGEST_WORD), sizes, rng)
+        clean = texts.vocabulary.spell(texts.numbers(chosen), LONGEST_WORD)
+        codes, owner = self._noise(*clean, texts.sizes[chosen], rng)
         starts, ends = find_words(codes, self._model.rules)
         noisy = to_text(codes)
         words = [
             noisy[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)
         ]
-        pieces = self._caches.look_up(words)
+        return _Typed(chosen, words, starts, ends, owner)
 
-        # A piece stands for the clean word that its middle letter came from.
-        noisy_word, spans = pieces.spans(ends - starts)
-        meant = owner[starts[noisy_word] + spans.sum(axis=1) // 2]
-        counts = np.diff(np.searchsorted(meant, bounds_of(sizes)))
+    def _examples(
+        self, chosen: np.ndarray, meant: np.ndarray, table: Found, rows: np.ndarray
+    ) -> Examples:
+        """`meant` is the (pieces,) clean words, and `rows` their places in `table`."""
+        texts = self._lessons.texts
+        counts = np.diff(np.searchsorted(meant, bounds_of(texts.sizes[chosen])))
         source, passage, targets = self._layout(chosen, counts)
-        found = Found(*(column[pieces.rows[source]] for column in pieces.table))
-        entry = self._entries[clean[meant[source]]][..., None]
+        found = Found(*(column.take(rows[source], axis=0) for column in table))
+        entry = self._entries[texts.numbers(chosen)[meant[source]]][..., None]
         is_right = (found.entries == entry) & (found.cosines >= -1)
         is_right[..., -1:] = entry < len(PLACEHOLDERS)
         answers = np.where(is_right.any(axis=-1), is_right.argmax(axis=-1), -1)

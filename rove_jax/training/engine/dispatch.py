@@ -1,7 +1,8 @@
 """Feeding the devices: input is made ahead, and one call from Python takes one step or several."""
 
+import itertools
 import math
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -15,7 +16,13 @@ from rove_jax.training.engine.workers import mapping
 Step = Callable[[Any, Any, Any, jax.Array, jax.Array], tuple[Any, jax.Array]]
 """Of the state, the constants, a batch, the step's number and its rate; to the state and loss."""
 
-STEPS_AHEAD = 8
+MakeGroups = Callable[[Sequence[tuple[int, int]]], list[Any]]
+"""A group of `group_rows(rows)` for each pair of a step and a group's number. Each is a pure
+function of its pair, so a batch is the same for any number of hosts and workers, and on resuming.
+"""
+
+GROUPS_A_CALL = 8
+"""Made together, which spares the context stage a third of its work on each."""
 
 
 class Work(NamedTuple):
@@ -25,10 +32,8 @@ class Work(NamedTuple):
     constants: Any
     rate: Callable[[int], float]  # the learning rate of a step
     rows: int
-    # A group of `group_rows(rows)`, from the step and the group's number. It is a pure function, so
-    # a batch is the same for any number of hosts and workers, and after resuming.
-    make_group: Callable[[int, int], Any]
-    suits_workers: bool = False  # `make_group` is slow, and pickles without JAX
+    make_groups: MakeGroups
+    suits_workers: bool = False  # `make_groups` is slow, and pickles without JAX
 
 
 def dispatches(steps: range, size: int, every: int) -> Iterator[range]:
@@ -52,19 +57,27 @@ class Dispatcher:
         """Each part with its batches, as (size, rows, ...) arrays on the devices."""
         rows, size = self._work.rows, self._size
         numbers = self._devices.own_groups(rows)
+        together = math.ceil(GROUPS_A_CALL / (size * len(numbers)))  # parts
         if self._workers > 1:  # Threads then mostly wait, and no worker should.
-            threads = 1 + math.ceil(2 * self._workers / (size * len(numbers)))
+            calls = math.ceil(together * size * len(numbers) / GROUPS_A_CALL)
+            threads = 1 + math.ceil(2 * self._workers / calls)
         else:  # On a CPU, more would only take cores from the step.
             threads = 1 if jax.default_backend() == "cpu" else 4
 
-        with mapping(self._work.make_group, self._workers) as make_groups:
+        with mapping(self._work.make_groups, self._workers) as call:
 
-            def make(steps: range) -> tuple[range, Any]:
-                groups = make_groups((step, number) for step in steps for number in numbers)
+            def make(parts: list[range]) -> list[tuple[range, Any]]:
+                places = itertools.product(itertools.chain(*parts), numbers)
+                made = itertools.chain(*call((some,) for some in _chunks(places, GROUPS_A_CALL)))
+                return [(steps, joined(steps, made)) for steps in parts]
+
+            def joined(steps: range, made: Iterator[Any]) -> Any:
+                groups = list(itertools.islice(made, len(steps) * len(numbers)))
                 unread = groups[: len(numbers)] * (size - len(steps))
-                return steps, self._devices.batches(groups + unread, rows)
+                return self._devices.batches(groups + unread, rows)
 
-            yield from map_ahead(make, parts, threads, max(STEPS_AHEAD // size, threads))
+            for ready in map_ahead(make, _chunks(parts, together), threads, threads + 1):
+                yield from ready
 
     def update(self, state: Any, steps: range, batches: Any) -> tuple[Any, jax.Array]:
         """The state after these steps, and the loss of the last. The state given is used up."""
@@ -85,3 +98,9 @@ class Dispatcher:
             return advance(0, start)
         # The count is an argument, so that a shorter part needs no program of its own.
         return jax.lax.fori_loop(0, span[1], advance, start)
+
+
+def _chunks(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
+    items = iter(items)
+    while chunk := list(itertools.islice(items, size)):
+        yield chunk

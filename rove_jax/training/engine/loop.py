@@ -18,13 +18,16 @@ from tqdm import tqdm
 
 from rove_jax.config import TrainConfig
 from rove_jax.errors import RoveError
+from rove_jax.io.allocator import release_freed_memory
 from rove_jax.training.engine.devices import Devices
-from rove_jax.training.engine.dispatch import STEPS_AHEAD, Dispatcher, Work, dispatches
+from rove_jax.training.engine.dispatch import Dispatcher, Work, dispatches
 from rove_jax.training.engine.hosts import on_any_host
 from rove_jax.training.engine.run_folder import RunFolder
 from rove_jax.training.engine.sizing import input_workers, steps_a_dispatch
 
+_STEPS_AHEAD = 8  # of the loss that is looked at
 _LOOK_EVERY = 16  # steps between looks at the loss, the clock and the signals
+_TIDY_SECONDS = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,14 +96,15 @@ def run_stage(stage: Stage, run: RunFolder, devices: Devices, config: TrainConfi
         return state
     if done:
         say(f"Resuming {stage.name} at step {done:,} of {stage.steps:,}")
+    release_freed_memory()
     state = devices.replicate(state)
     size = steps_a_dispatch(config, stage.work.rows, devices)
     words = (stage.steps - done) * stage.words_a_step // jax.process_count()
     workers = input_workers(config, words) if stage.work.suits_workers else 1
     dispatcher = Dispatcher(stage.work, devices, size, workers)
     parts = dispatches(range(done, stage.steps), size, config.score_every)
-    losses: collections.deque[jax.Array] = collections.deque(maxlen=max(STEPS_AHEAD // size, 2))
-    saved_at = time.monotonic()
+    losses: collections.deque[jax.Array] = collections.deque(maxlen=max(_STEPS_AHEAD // size, 2))
+    saved_at = tidied_at = time.monotonic()
     with (
         _deferred_signals() as signals,
         _Progress(stage, done, run) as progress,
@@ -110,6 +114,10 @@ def run_stage(stage: Stage, run: RunFolder, devices: Devices, config: TrainConfi
     ):
         for steps, batches in fed:
             state, loss = dispatcher.update(state, steps, batches)
+            # Compiling leaves holes in the heap, and so does each move of the step's scratch space.
+            if time.monotonic() - tidied_at >= _TIDY_SECONDS:
+                release_freed_memory()
+                tidied_at = time.monotonic()
             losses.append(loss)
             step = steps.stop
             is_last, scores = step == stage.steps, step % config.score_every == 0
@@ -132,6 +140,7 @@ def run_stage(stage: Stage, run: RunFolder, devices: Devices, config: TrainConfi
                     progress.report(step, stage.score(on_host))
             if stops:
                 break
+    release_freed_memory()
     if on_any_host(bool(signals))[0]:
         message = f"Saved at step {step:,}. Repeat the command to resume."
         raise Interrupted(message, signals[0] if signals else signal.SIGTERM)

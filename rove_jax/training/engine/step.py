@@ -8,7 +8,7 @@ import optax
 
 from rove_jax.config import Config
 from rove_jax.forward.operations import Params
-from rove_jax.training.engine.dispatch import Step, Work
+from rove_jax.training.engine.dispatch import MakeGroups, Step, Work
 from rove_jax.training.engine.loop import Stage
 
 Loss = Callable[[Params, Any, Any, jax.Array], jax.Array]
@@ -58,20 +58,20 @@ def make_step(descent: Descent, config: Config) -> Step:
 def descent_stage(
     name: str,
     descent: Descent,
-    make_group: Callable[[int, int], Any],
+    make_groups: MakeGroups,
     rows: int,
     steps: int,
     words_a_step: int,
     config: Config,
     suits_workers: bool = False,
 ) -> Stage:
-    """`Work` explains `make_group` and `suits_workers`."""
+    """`Work` explains `suits_workers`."""
     work = Work(
         step=make_step(descent, config),
         constants=descent.constants,
         rate=lambda step: learning_rate(step, steps, descent.learning_rate),
         rows=rows,
-        make_group=make_group,
+        make_groups=make_groups,
         suits_workers=suits_workers,
     )
     return Stage(

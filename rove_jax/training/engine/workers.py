@@ -17,6 +17,7 @@ import loky
 from threadpoolctl import threadpool_limits
 
 from rove_jax.errors import RoveError
+from rove_jax.io.allocator import keep_freed_memory
 
 Map = Callable[[Iterable[tuple[Any, ...]]], list[Any]]
 """Gives a function's result for each tuple of arguments. Several threads may call it at once."""
@@ -26,7 +27,7 @@ Map = Callable[[Iterable[tuple[Any, ...]]], list[Any]]
 def mapping(function: Callable[..., Any], workers: int) -> Iterator[Map]:
     """One worker is this process. More need a `function` that pickles, and share its arrays."""
     if workers == 1:
-        yield lambda calls: [function(*arguments) for arguments in calls]
+        yield one_by_one(function)
         return
     with tempfile.TemporaryDirectory(prefix="rove-") as folder:
         file = Path(folder, "function")
@@ -45,7 +46,17 @@ def mapping(function: Callable[..., Any], workers: int) -> Iterator[Map]:
                 ) from error
 
 
+def one_by_one(function: Callable[..., Any]) -> Map:
+    """It pickles if `function` does."""
+    return functools.partial(_each, function)
+
+
+def _each(function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> list[Any]:
+    return [function(*arguments) for arguments in calls]
+
+
 def _serve(parent: int, folder: str) -> None:
+    keep_freed_memory()
     # Terminals and schedulers signal every process, and the parent needs input until it has saved.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)

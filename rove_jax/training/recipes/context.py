@@ -66,5 +66,5 @@ def context_stage(
     usual = min(_DEFAULT_PASSES * sampler.steps_a_pass() * size, _MOST_DEFAULT_WORDS)
     steps = math.ceil((config.train.words or usual) / size)
     return descent_stage(
-        "context", descent, sampler.group, rows, steps, size, config, suits_workers=True
+        "context", descent, sampler.groups, rows, steps, size, config, suits_workers=True
     )

@@ -112,5 +112,5 @@ def meanings_stage(lessons: Lessons, model: SavedModel, config: Config) -> Stage
     descent = Descent(loss, params, model.index.row, _LEARNING_RATE, PACES)
     steps = math.ceil(config.targets.meaning_passes * sampler.steps_a_pass())
     return descent_stage(
-        "meanings", descent, sampler.group, rows, steps, rows * BLOCK_WORDS, config
+        "meanings", descent, sampler.groups, rows, steps, rows * BLOCK_WORDS, config
     )

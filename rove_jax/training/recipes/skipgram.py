@@ -13,6 +13,7 @@ from rove_jax.training.data.corpus import BLOCK_WORDS, Corpus
 from rove_jax.training.engine.devices import Devices, group_rows
 from rove_jax.training.engine.dispatch import Work
 from rove_jax.training.engine.loop import Stage
+from rove_jax.training.engine.workers import one_by_one
 
 _ROW_WORDS = 64
 _ROW_NEGATIVES = 32
@@ -105,7 +106,7 @@ def skipgram_stage(corpus: Corpus, numbers: np.ndarray, config: Config, devices:
         constants=None,
         rate=lambda step: settings.learning_rate * min(1, 2 - 2 * step / steps),
         rows=rows,
-        make_group=group,
+        make_groups=one_by_one(group),
     )
     return Stage("skipgram", steps, words_a_step, initial_state, work)
 

@@ -21,6 +21,7 @@ from rove_jax.training.engine.devices import Devices, group_rows
 from rove_jax.training.engine.loop import Stage
 from rove_jax.training.engine.losses import mean_where, unit
 from rove_jax.training.engine.step import Descent, descent_stage
+from rove_jax.training.engine.workers import one_by_one
 
 WEIGHTS = ("input", "ngrams", "lengths")
 """What this stage learns."""
@@ -108,8 +109,8 @@ def spelling_stage(
 
     def loss(params: Params, is_free: Params, batch: Pairs, key: jax.Array) -> jax.Array:
         params = jax.tree.map(lambda free, x: jnp.where(free, x, ops.constant(x)), is_free, params)
-        read = jax.vmap(lambda row: spell(ops, params, config.model, len(alphabet), row).hidden)
-        clean, noisy = (read(side).reshape(batch.word.size, -1) for side in batch[:2])
+        sides = (spell(ops, params, config.model, len(alphabet), side) for side in batch[:2])
+        clean, noisy = (side.hidden.reshape(batch.word.size, -1) for side in sides)
         sharpness = _FIRST_SHARPNESS * jnp.exp(jnp.minimum(params["sharpness"], 0.5))
         losses = choice_loss(noisy, clean, jnp.ravel(batch.word), sharpness, ops)
         return mean_where(losses, ((batch.clean.lengths > 0) & (batch.noisy.lengths > 0)).ravel())
@@ -124,7 +125,7 @@ def spelling_stage(
     size = rows * BLOCK_WORDS
     enough = max(_MOST_PASSES * len(words), _FEWEST_STEPS * size)
     steps = math.ceil(min(config.targets.spelling_words, enough) / size)
-    return descent_stage("spelling", descent, group, rows, steps, size, config)
+    return descent_stage("spelling", descent, one_by_one(group), rows, steps, size, config)
 
 
 def weighed_letters(

@@ -15,6 +15,7 @@ from rove_jax.training.engine.devices import group_rows
 from rove_jax.training.engine.loop import Stage
 from rove_jax.training.engine.losses import mean_where, unit
 from rove_jax.training.engine.step import Descent, descent_stage
+from rove_jax.training.engine.workers import one_by_one
 
 
 def window_loss(vectors: jax.Array, batch: Rows, config: Config) -> jax.Array:
@@ -53,5 +54,5 @@ def window_stage(corpus: Corpus, alphabet: str, params: Params, config: Config) 
     size = rows * BLOCK_WORDS
     steps = math.ceil((config.train.words or min(max(30 * len(corpus), 200_000), 5_000_000)) / size)
     descent = Descent(loss, params, None, config.train.learning_rate)
-    group = Sampler(corpus, alphabet, group_rows(rows), config).group
-    return descent_stage("window", descent, group, rows, steps, size, config, suits_workers=True)
+    groups = one_by_one(Sampler(corpus, alphabet, group_rows(rows), config).group)
+    return descent_stage("window", descent, groups, rows, steps, size, config, suits_workers=True)
