@@ -80,7 +80,8 @@ def _at_best_batch(make: Callable[..., Entry], *arguments: Any) -> Entry:
     if jax.default_backend() != "cpu":
         return make(*arguments, 1024, 16)
     entries = [make(*arguments, rows, 384 // rows) for rows in (8, 32, 64, 128)]
-    return min(entries, key=lambda entry: min(seconds(entry.run) for _ in range(2)))
+    # The first run compiles, and the heap may still grow in the second.
+    return min(entries, key=lambda entry: min(seconds(entry.run) for _ in range(4)))
 
 
 def training_steps(rounds: int, bisru_only: bool = False) -> None:

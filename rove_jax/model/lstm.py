@@ -35,7 +35,7 @@ def _forward(
         h, c = (part * step[1] for part in state)
         gates = (step[0] + product(h, kernel, precision)).reshape(len(h), 4, -1)
         gates = jnp.tanh((gates + _FORGET_BIAS) * _SCALE) * _SCALE + (1 - _SCALE)
-        i, f, g, o = jnp.unstack(gates, axis=1)
+        i, f, g, o = gates = jnp.unstack(gates, axis=1)
         c = f * c + i * g
         h = o * jnp.tanh(c)
         return (h, c), (h, gates, c)
@@ -55,7 +55,7 @@ def _backward(
 
     def retreat(later: Pair, step: tuple[jax.Array, ...]) -> tuple[Pair, jax.Array]:
         grad, gates, c, old_c, keep = step
-        (i, f, g, o), squashed = jnp.unstack(gates, axis=1), jnp.tanh(c)
+        (i, f, g, o), squashed = gates, jnp.tanh(c)
         to_h = later[0] + grad
         to_c = later[1] + to_h * o * (1 - squashed**2)
         parts = [
