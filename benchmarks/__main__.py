@@ -14,6 +14,7 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 import jax
 
 from rove_jax.cli.options import count
+from rove_jax.io.allocator import LARGEST_SCRATCH, keep_freed_memory
 
 # Each is imported only if it is run.
 SECTIONS = {
@@ -25,14 +26,14 @@ SECTIONS = {
     "prepare": "commands:prepare",
     "scans": "scans:scans",
     "input": "host_input:host_input",
-    "train": "training:training_steps",
     "duplicates": "matching:duplicates",
+    "train": "training:training_steps",
     "tasks": "commands:tasks",
     "scale": "commands:scale",
     "matching": "matching:speed",
     "shortlists": "matching:shortlists",
 }
-_ON_REQUEST = ("tasks", "scale", "matching", "shortlists")
+_ON_REQUEST = ("train", "tasks", "scale", "matching", "shortlists")
 
 
 def main() -> None:
@@ -40,7 +41,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument(
-        "sections", nargs="*", help=f"{', '.join(SECTIONS)}; the last four only on request"
+        "sections", nargs="*", help=f"{', '.join(SECTIONS)}; the last five only on request"
     )
     parser.add_argument("--rounds", type=count, default=3)
     parser.add_argument(
@@ -51,6 +52,8 @@ def main() -> None:
     args = parser.parse_args()
     if unknown := set(args.sections) - set(SECTIONS):
         parser.error(f"no section {min(unknown)}")
+    if "train" in args.sections:  # As `rove train` does, before JAX starts its threads.
+        keep_freed_memory(LARGEST_SCRATCH)
     print(f"{os.cpu_count()} cores; JAX has {jax.device_count()} x {jax.devices()[0].device_kind}")
     for name in args.sections or [name for name in SECTIONS if name not in _ON_REQUEST]:
         options = {"bisru_only": args.bisru_only} if name == "train" else {}

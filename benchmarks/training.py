@@ -13,7 +13,6 @@ import numpy as np
 from benchmarks.text import sentences
 from benchmarks.timing import Entry, available, race, seconds
 from rove_jax.config import PAPER_RECIPE, Config, override
-from rove_jax.io.allocator import LARGEST_SCRATCH, keep_freed_memory
 from rove_jax.model.network import Sizes, outline, params_of
 from rove_jax.model.products import uses_bfloat16
 from rove_jax.text.alphabet import choose_alphabet
@@ -81,11 +80,10 @@ def _at_best_batch(make: Callable[..., Entry], *arguments: Any) -> Entry:
         return make(*arguments, 1024, 16)
     entries = [make(*arguments, rows, 384 // rows) for rows in (8, 32, 64, 128)]
     # The first run compiles, and the heap may still grow in the second.
-    return min(entries, key=lambda entry: min(seconds(entry.run) for _ in range(4)))
+    return min(entries, key=lambda entry: min(seconds(entry.run) for _ in range(3)))
 
 
 def training_steps(rounds: int, bisru_only: bool = False) -> None:
-    keep_freed_memory(LARGEST_SCRATCH)  # As in training; it helps PyTorch too.
     with tempfile.TemporaryDirectory() as folder:
         write_corpus(sentences(50_000), text_rules("en"), Path(folder), "sentences")
         trainer = functools.cache(functools.partial(_Trainer, Corpus(Path(folder), sources=[])))

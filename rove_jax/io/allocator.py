@@ -13,7 +13,7 @@ def keep_freed_memory(largest: int = 1 << 28) -> None:
     """Stops glibc from handing each step's scratch space back, to be faulted in again next step.
 
     Arrays of more than `largest` bytes are still handed back. It affects the whole process, so only
-    the command line and our own workers call it.
+    the command line and our own workers call it. Threads that are running already gain nothing.
     """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
