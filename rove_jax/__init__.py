@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from rove_jax.text.noise import add_noise
     from rove_jax.training.api import train
 
-__version__ = "0.4.0"
+__version__ = "0.4.1"
 __all__ = ["Embedder", "RoveError", "add_noise", "load", "train"]
 
 _HOMES = {
