@@ -1,6 +1,7 @@
 """The LSTM's recurrence as a pure function."""
 
 import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -31,14 +32,14 @@ def lstm_recurrence(
 def _forward(
     drive: jax.Array, kernel: jax.Array, keep: jax.Array, reverse: bool, precision: str
 ) -> tuple[jax.Array, tuple[jax.Array, ...]]:
-    def advance(state: Pair, step: Pair) -> tuple[Pair, tuple[jax.Array, ...]]:
+    def advance(state: Pair, step: Pair) -> tuple[Pair, tuple[Any, ...]]:
         h, c = (part * step[1] for part in state)
         gates = (step[0] + product(h, kernel, precision)).reshape(len(h), 4, -1)
         gates = jnp.tanh((gates + _FORGET_BIAS) * _SCALE) * _SCALE + (1 - _SCALE)
-        i, f, g, o = gates = jnp.unstack(gates, axis=1)
+        i, f, g, o = jnp.unstack(gates, axis=1)
         c = f * c + i * g
         h = o * jnp.tanh(c)
-        return (h, c), (h, gates, c)
+        return (h, c), (h, (i, f, g, o), c)
 
     zeros = jnp.zeros((drive.shape[1], len(kernel)), jnp.float32)
     outputs, gates, cells = jax.lax.scan(advance, (zeros, zeros), (drive, keep), reverse=reverse)[1]
@@ -54,8 +55,8 @@ def _backward(
     old_h, old_c = (shifted(x, -1 if reverse else 1) * keep for x in (outputs, cells))
 
     def retreat(later: Pair, step: tuple[jax.Array, ...]) -> tuple[Pair, jax.Array]:
-        grad, gates, c, old_c, keep = step
-        (i, f, g, o), squashed = gates, jnp.tanh(c)
+        grad, (i, f, g, o), c, old_c, keep = step
+        squashed = jnp.tanh(c)
         to_h = later[0] + grad
         to_c = later[1] + to_h * o * (1 - squashed**2)
         parts = [
