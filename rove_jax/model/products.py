@@ -28,14 +28,15 @@ def product(x: jax.Array, kernel: jax.Array, precision: str = "auto") -> jax.Arr
     The leading axes are never merged: devices could not share the rows of (steps * rows, inputs),
     so each would gather and multiply all of them.
     """
-    dtype = jnp.bfloat16 if uses_bfloat16(precision) else jnp.float32
-    return _product(x.astype(jnp.float32), kernel.astype(jnp.float32), dtype)
+    return _product(x.astype(jnp.float32), kernel.astype(jnp.float32), precision)
 
 
 def kernel_gradient(x: jax.Array, grad: jax.Array, precision: str) -> jax.Array:
     """(inputs, outputs), from a product's (..., inputs) and its (..., outputs) gradient."""
-    kernel = jnp.zeros((x.shape[-1], grad.shape[-1]), jnp.float32)
-    return jax.vjp(lambda kernel: product(x, kernel, precision), kernel)[1](grad)[0]
+    x, grad = _rounded(x, precision), _rounded(grad, precision)
+    # Transposing costs a pass over memory, so it is done to the narrower operand.
+    is_wide = x.shape[-1] > grad.shape[-1]
+    return _dot(transposed(grad), x).T if is_wide else _dot(transposed(x), grad)
 
 
 def transposed(x: jax.Array) -> jax.Array:
@@ -58,24 +59,26 @@ def _dot(x: jax.Array, y: jax.Array) -> jax.Array:
     return jax.lax.optimization_barrier(result) if jax.default_backend() == "cpu" else result
 
 
-def _forward(x: jax.Array, kernel: jax.Array, dtype: type) -> tuple[jax.Array, Pair]:
-    x, kernel = x.astype(dtype), kernel.astype(dtype)
+def _rounded(x: jax.Array, precision: str) -> jax.Array:
+    return x.astype(jnp.bfloat16 if uses_bfloat16(precision) else jnp.float32)
+
+
+def _forward(x: jax.Array, kernel: jax.Array, precision: str) -> tuple[jax.Array, Pair]:
+    x, kernel = _rounded(x, precision), _rounded(kernel, precision)
     return _dot(x, kernel), (x, kernel)
 
 
-def _backward(dtype: type, saved: Pair, grad: jax.Array) -> Pair:
+def _backward(precision: str, saved: Pair, grad: jax.Array) -> Pair:
     x, kernel = saved
-    grad = grad.astype(dtype)
-    # Transposing costs a pass over memory, so it is done to the narrower operand.
-    is_wide = x.shape[-1] > grad.shape[-1]
-    to_kernel = _dot(transposed(grad), x).T if is_wide else _dot(transposed(x), grad)
+    grad = _rounded(grad, precision)
+    to_kernel = kernel_gradient(x, grad, precision)
     return _dot(grad, transposed(kernel)), to_kernel
 
 
 # Automatic differentiation would multiply by transposed operands, and in float32.
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
-def _product(x: jax.Array, kernel: jax.Array, dtype: type) -> jax.Array:
-    return _forward(x, kernel, dtype)[0]
+def _product(x: jax.Array, kernel: jax.Array, precision: str) -> jax.Array:
+    return _forward(x, kernel, precision)[0]
 
 
 _product.defvjp(_forward, _backward)
