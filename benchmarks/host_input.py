@@ -13,12 +13,12 @@ from threadpoolctl import threadpool_limits
 from benchmarks.text import sentences
 from benchmarks.timing import Entry, race
 from rove_jax.config import Config, override
-from rove_jax.io.allocator import keep_freed_memory
+from rove_jax.io.allocator import LARGEST_SCRATCH, keep_freed_memory
 from rove_jax.serving.model_folder import read_model
 from rove_jax.training.data.corpus import BLOCK_WORDS, Corpus, write_corpus
 from rove_jax.training.data.running_text import Sampler
 from rove_jax.training.data.texts import Lessons, NoisySampler, Texts
-from rove_jax.training.engine.dispatch import GROUPS_A_CALL, MakeGroups
+from rove_jax.training.engine.dispatch import MakeGroups, as_calls
 from rove_jax.training.engine.workers import Map, mapping, one_by_one
 
 _ROWS = 128
@@ -26,8 +26,7 @@ _STEPS = 128  # in a round
 
 
 def _make_round(call: Map, starts: Iterator[int]) -> None:
-    places = [(step, 0) for step in itertools.islice(starts, _STEPS)]
-    call((places[i : i + GROUPS_A_CALL],) for i in range(0, _STEPS, GROUPS_A_CALL))
+    call(as_calls((step, 0) for step in itertools.islice(starts, _STEPS)))
 
 
 def _race_workers(title: str, sampler: Callable[[], MakeGroups], rounds: int) -> None:
@@ -43,7 +42,7 @@ def _race_workers(title: str, sampler: Callable[[], MakeGroups], rounds: int) ->
 
 
 def host_input(rounds: int) -> None:
-    keep_freed_memory()
+    keep_freed_memory(LARGEST_SCRATCH)  # As in training
     model, lines = read_model("en"), sentences(100_000)
     config, texts = override(Config(), {"train.batch_rows": _ROWS}), Texts(lines, model.rules)
     targets = np.ones((len(texts), model.params["meanings"].shape[1]), np.float16)

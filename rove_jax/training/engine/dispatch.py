@@ -21,7 +21,7 @@ MakeGroups = Callable[[Sequence[tuple[int, int]]], list[Any]]
 function of its pair, so a batch is the same for any number of hosts and workers, and on resuming.
 """
 
-GROUPS_A_CALL = 8
+_GROUPS_A_CALL = 8
 """Made together, which spares the context stage a third of its work on each."""
 
 
@@ -45,6 +45,11 @@ def dispatches(steps: range, size: int, every: int) -> Iterator[range]:
         start = stop
 
 
+def as_calls(places: Iterable[tuple[int, int]]) -> Iterator[tuple[Any, ...]]:
+    """The arguments of each call of `make_groups`."""
+    return ((some,) for some in _chunks(places, _GROUPS_A_CALL))
+
+
 class Dispatcher:
     """Takes up to `size` steps a call, with input from this many `workers`."""
 
@@ -57,9 +62,9 @@ class Dispatcher:
         """Each part with its batches, as (size, rows, ...) arrays on the devices."""
         rows, size = self._work.rows, self._size
         numbers = self._devices.own_groups(rows)
-        together = math.ceil(GROUPS_A_CALL / (size * len(numbers)))  # parts
+        together = math.ceil(_GROUPS_A_CALL / (size * len(numbers)))  # parts
         if self._workers > 1:  # Threads then mostly wait, and no worker should.
-            calls = math.ceil(together * size * len(numbers) / GROUPS_A_CALL)
+            calls = math.ceil(together * size * len(numbers) / _GROUPS_A_CALL)
             threads = 1 + math.ceil(2 * self._workers / calls)
         else:  # On a CPU, more would only take cores from the step.
             threads = 1 if jax.default_backend() == "cpu" else 4
@@ -68,7 +73,7 @@ class Dispatcher:
 
             def make(parts: list[range]) -> list[tuple[range, Any]]:
                 places = itertools.product(itertools.chain(*parts), numbers)
-                made = itertools.chain(*call((some,) for some in _chunks(places, GROUPS_A_CALL)))
+                made = itertools.chain(*call(as_calls(places)))
                 return [(steps, joined(steps, made)) for steps in parts]
 
             def joined(steps: range, made: Iterator[Any]) -> Any:
